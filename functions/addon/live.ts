@@ -45,7 +45,7 @@ function parseValues(text = ""): unknown {
 }
 
 export async function describeAddon(
-  { eks, cluster }: EksRequest,
+  { eks, cluster }: Pick<EksRequest, "eks" | "cluster">,
   addonName: string,
 ): Promise<LiveAddon | undefined> {
   const clusterName = cluster.name;

@@ -7,6 +7,7 @@ import { membersOf, readClusters } from "../../shared/store/table/clusters.ts";
 import { builtInKinds } from "../kinds.ts";
 import { pollCluster } from "./poll-cluster.ts";
 import { enqueuePasses } from "./enqueue.ts";
+import { recordEvent } from "./record-event.ts";
 import { clusterPoll } from "../../shared/contracts/messages.ts";
 import { mayBeSameSecret, secretIdIn } from "../../shared/aws/secret-ids.ts";
 import { kubeconfigOf } from "../../shared/config/registered.ts";
@@ -52,6 +53,7 @@ export async function handleAwsEvent(
     isUsed = true;
   }
   if (!isUsed) log.info("event ignored");
+  await recordEvent(fleet, event, name);
 }
 
 /** Enqueues each function whose kubeconfig has changed. Resolves to whether there is one. */

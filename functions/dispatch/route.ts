@@ -7,6 +7,7 @@ import type { Input } from "./input.ts";
 import { publishNotifications } from "./publish.ts";
 import { warnOfEndingSupport } from "./support.ts";
 import { sweep } from "./sweep.ts";
+import { sendTestNotification } from "./test-notification.ts";
 
 /** Handles one message from either queue of `dispatch`. */
 export async function route(input: Input, invocation: Invocation): Promise<void> {
@@ -25,6 +26,8 @@ export async function route(input: Input, invocation: Invocation): Promise<void>
       return warnOfEndingSupport(deployment, invocation);
     case "notices":
       return publishNotifications(invocation, deployment, new Date(input.causedAt));
+    case "drill":
+      return sendTestNotification(input.code, deployment, invocation);
     case "cluster":
       return pollCluster(input, deployment, invocation);
     case "event":

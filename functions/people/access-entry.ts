@@ -45,7 +45,7 @@ export async function listEntries({ eks, cluster }: EksRequest): Promise<Listed[
 }
 
 export async function describeEntry(
-  { eks, cluster }: EksRequest,
+  { eks, cluster }: Pick<EksRequest, "eks" | "cluster">,
   principalArn: string,
 ): Promise<AccessEntry | undefined> {
   const at = { clusterName: cluster.name, principalArn };

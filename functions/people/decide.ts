@@ -26,7 +26,10 @@ const withClusterMs = 60_000;
  * EKS does not mark the entry of a cluster's creator. If the cluster began without access entries, it
  * is made when they are turned on, so any untagged administrator's entry may be it.
  */
-function mayBeCreators({ cluster }: EksRequest, { createdAt, tags, spec }: AccessEntry): boolean {
+export function mayBeCreators(
+  { cluster }: Pick<EksRequest, "cluster">,
+  { createdAt, tags, spec }: AccessEntry,
+): boolean {
   if (ownerTags.fleet in tags) return false;
   const isAdmin =
     spec.policies[policyArnOf(cluster.partition, "AmazonEKSClusterAdminPolicy")]?.length === 0;

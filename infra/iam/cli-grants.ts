@@ -46,6 +46,7 @@ export function cliGrants({ config, storage, inspector, queues }: Targets): CliG
     items(storage, "dynamodb:DeleteItem", [suspensions]),
     files(storage, "s3:PutObject", [rolloutKey]),
     sendGrant(queues),
+    { actions: ["s3:GetLifecycleConfiguration"], resources: [storage.bucket.bucketArn] },
     {
       actions: ["eks:UntagResource"],
       resources: clusterArns(config, { partition, account }),

@@ -59,7 +59,7 @@ export function dispatchGrants(storage: Storage): AwsGrant[] {
       partitions.suspensions,
       partitions.statuses("*"),
     ]),
-    items(storage, "dynamodb:PutItem", [...own, partitions.refreshes]),
+    items(storage, "dynamodb:PutItem", [...own, partitions.refreshes, partitions.events]),
     items(storage, "dynamodb:GetItem", [leases]),
     items(storage, "dynamodb:UpdateItem", [leases, partitions.clusters]),
     // `dispatch` moves the notifications that release 0.1.0 stored to their functions' partitions.

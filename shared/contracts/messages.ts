@@ -39,6 +39,8 @@ const dispatchMessage = z.discriminatedUnion("type", [
   z.object({ version: z.literal(1), type: z.literal("census") }),
   z.object({ version: z.literal(1), type: z.literal("support") }),
   z.object({ version: z.literal(1), type: z.literal("notices"), causedAt: z.iso.datetime() }),
+  /** Asks for a test notification, which people can recognise by its code. */
+  z.object({ version: z.literal(1), type: z.literal("drill"), code: z.hex().max(16) }),
   /** Asks `dispatch` to describe one cluster, which need not be known yet. */
   z.object({
     version: z.literal(1),

@@ -18,6 +18,8 @@ export const partitions = {
   searches: "search",
   /** What `dispatch` answered to an operator's request to read clusters again, sorted by its id. */
   refreshes: "refresh",
+  /** The latest event of each type about EKS, sorted by account, region, cluster and type. */
+  events: "event",
   /** Every function that has ever been deployed, sorted by name. */
   functions: "function",
   leases: (functionName: string): string => `lease#${functionName}`,

@@ -37,6 +37,9 @@ export const allClear = "ok";
 /** The `about` of a notification that concerns no single cluster. */
 export const aboutFleet = "fleet";
 
+/** The source of the test message that `trueup drill` asks for. */
+export const testSource: NotificationSource = { function: "dispatch", about: "drill" };
+
 export function sourceKey(source: NotificationSource): string {
   return `${source.function}#${source.about}`;
 }
