@@ -75,11 +75,19 @@ export function addFleetCommands(program: Command): void {
     .option("--direct", "connect from this machine as you, not through the deployed functions")
     .action(lazily(async () => (await import("./doctor/doctor.ts")).doctor));
 
-  add("drill <cluster>", "check a deployment end to end, by damaging a ConfigMap kept for that", [
+  add("drill <cluster>", "check a deployment end to end, and what trueup assumes about AWS", [
     "trueup drill dev-eu --namespace drill          # say what it would do",
     "trueup drill dev-eu --namespace drill --yes",
+    "trueup drill dev-eu --secret drill --notify --events --yes --report drill.json",
   ])
-    .requiredOption("-n, --namespace <name>", "where a bundle keeps the ConfigMap trueup-drill")
+    .option("-n, --namespace <name>", "damage the ConfigMap trueup-drill that a bundle keeps here")
+    .option("--secret <namespace>", "delete the Secret trueup-drill that the fleet syncs here")
+    .option("--addon <name>", "change one of trueup's tags on this add-on")
+    .option("--update-addon", "also take a value away from that add-on, which restarts its pods")
+    .option("--notify", "have the fleet send a test notification")
+    .option("--events", "set and remove a tag on the cluster, to see which events AWS sends")
+    .option("--creator <arn>", "the IAM role or user that created the cluster", parsePrincipal)
+    .option("--report <file>", "write a report that names nothing of yours, to send to us")
     .option("--yes", "do it")
     .option("--timeout <duration>", "give up on a step after this long", parseDuration, "12m")
     .action(lazily(async () => (await import("./drill/drill.ts")).drill));
@@ -91,6 +99,11 @@ export function addFleetCommands(program: Command): void {
     .option("--access-only", "leave the ledgers and the built-in RBAC")
     .option("--timeout <duration>", "give up after this long", parseDuration, "10m")
     .action(lazily(async () => (await import("./detach.ts")).detach));
+}
+
+function parsePrincipal(text: string): string {
+  if (/^arn:[\w-]+:iam::\d{12}:(role|user)\/[!-~]+$/.test(text)) return text;
+  throw new InvalidArgumentError("Write the ARN of an IAM role or user, and not of a session.");
 }
 
 function withWait(command: Command, description: string): Command {

@@ -1,93 +1,126 @@
-import type { Clock } from "../../../shared/clock.ts";
-import { connectKube } from "../../../shared/kube/client.ts";
-import { type Problem, TrueupError } from "../../../shared/problem.ts";
+import { type FileHandle, open } from "node:fs/promises";
 import { providerOf } from "../../../shared/clusters/providers.ts";
 import { manifestFunction } from "../../../shared/contracts/wiring.ts";
-import {
-  type ExitCode,
-  exitCode,
-  print,
-  printJson,
-  problemLine,
-  progress,
-} from "../../terminal.ts";
+import { valueAt } from "../../../shared/json.ts";
+import { connectKube, type Kube } from "../../../shared/kube/client.ts";
+import { readEventRecords } from "../../../shared/store/table/events.ts";
+import { misuse } from "../../command.ts";
+import { type ExitCode, exitCode, print, printJson, progress } from "../../terminal.ts";
 import { prepareExamination } from "../doctor/examine.ts";
-import { resultMarks } from "../doctor/results.ts";
 import { openFleet } from "../locate.ts";
 import type { FleetOptions } from "../options.ts";
 import { pickCluster } from "../pick-cluster.ts";
-import { type Cell, table } from "../../table.ts";
-import { drillManager, type Step, stepsOf } from "./steps.ts";
-import { findTarget } from "./target.ts";
+import { assess } from "./assumptions/assess.ts";
+import { skipped, take } from "./outcomes.ts";
+import { reportOf } from "./report.ts";
+import type { Scene, Step } from "./scene.ts";
+import { addonUpdateStep } from "./steps/addon-update.ts";
+import { addonStep, findAddon } from "./steps/addon.ts";
+import { configMapSteps } from "./steps/config-map.ts";
+import { eventsStep } from "./steps/events.ts";
+import { notificationStep } from "./steps/notification.ts";
+import { reachStep } from "./steps/reach.ts";
+import { secretStep } from "./steps/secret.ts";
+import { drillManager } from "./steps/target.ts";
+import { assumptionLines, stepLines } from "./text.ts";
 
 interface DrillOptions extends FleetOptions {
-  readonly namespace: string;
+  readonly namespace?: string;
+  readonly secret?: string;
+  readonly addon?: string;
+  readonly updateAddon?: boolean;
+  readonly notify?: boolean;
+  readonly events?: boolean;
+  readonly creator?: string;
+  readonly report?: string;
   readonly yes?: boolean;
   readonly timeout: string;
 }
 
-interface Outcome {
-  readonly name: Step["name"];
-  readonly result: "passed" | "failed" | "skipped";
-  readonly durationMs?: number;
-  readonly problems?: readonly Problem[];
-}
-
 /** Checks a deployed fleet by its effect on one cluster. Without `yes` it only says how it would. */
 export async function drill(name: string, options: DrillOptions): Promise<ExitCode> {
-  const { namespace, timeout } = options;
+  checkFlags(options);
   const examination = await prepareExamination(await openFleet(options), false);
-  const { clock, signal, name: fleetName } = examination.fleet;
-  const cluster = pickCluster(examination.members, name);
-  const { name: functionName } = manifestFunction(examination.deployment);
-  const { transport } = await providerOf(cluster).contact(examination.fleet, cluster, functionName);
+  const { fleet, deployment, members } = examination;
+  const { clock, signal } = fleet;
+  const cluster = pickCluster(members, name);
+  const scene: Scene = {
+    examination,
+    cluster,
+    timeout: options.timeout,
+    earlierEvents: await readEventRecords(fleet),
+    trials: { expectedEvents: new Set() },
+  };
+  const contact =
+    (options.namespace ?? options.secret) === undefined
+      ? undefined
+      : await providerOf(cluster).contact(fleet, cluster, manifestFunction(deployment).name);
+  let reportFile: FileHandle | undefined;
   try {
-    const kube = connectKube(transport, { clock, signal, manager: drillManager });
-    const target = await findTarget(kube, fleetName, namespace);
-    const steps = stepsOf({ examination, cluster, namespace, target, timeout });
+    const kube =
+      contact && connectKube(contact.transport, { clock, signal, manager: drillManager });
+    const steps = await stepsOf(scene, kube, options);
+    if (options.report !== undefined) reportFile = await openReport(options.report);
     progress(`A drill of ${cluster.arn} takes these steps:`);
     for (const [index, { does }] of steps.entries()) progress(`  ${index + 1}. ${does}`);
 
     const outcomes = options.yes ? await take(steps, clock) : steps.map(skipped);
+    const assessment = await assess(scene, options.creator);
+    const { assumptions } = assessment;
     const ok = outcomes.every(({ result }) => result === "passed");
-    if (options.json) printJson({ ok, cluster: cluster.arn, steps: outcomes });
-    else print(options.yes ? lines(outcomes) : "Nothing was changed. Add --yes to go ahead.");
+    if (options.json) printJson({ ok, cluster: cluster.arn, steps: outcomes, assumptions });
+    else {
+      const ending = options.yes
+        ? stepLines(outcomes)
+        : "Nothing was changed. Add --yes to go ahead.";
+      print([assumptionLines(assumptions), "", ending].flat());
+    }
+    if (reportFile !== undefined) {
+      const report = reportOf(scene, outcomes, assessment);
+      await reportFile.writeFile(`${JSON.stringify(report, undefined, 2)}\n`);
+      progress(`Wrote the report to ${options.report}`);
+    }
     return ok ? exitCode.inSync : exitCode.notInSync;
   } finally {
-    transport.close();
+    contact?.transport.close();
+    await reportFile?.close();
   }
 }
 
-/** After a failure it does no more damage. */
-async function take(steps: readonly Step[], clock: Clock): Promise<Outcome[]> {
-  const outcomes: Outcome[] = [];
-  for (const step of steps) {
-    const { name } = step;
-    const startedAt = clock.now();
-    const elapsedMs = (): number => clock.now().getTime() - startedAt.getTime();
-    progress(`Step ${outcomes.length + 1}: ${name}`);
-    try {
-      await step.run();
-      outcomes.push({ name, result: "passed", durationMs: elapsedMs() });
-    } catch (error) {
-      if (!(error instanceof TrueupError)) throw error;
-      outcomes.push({ name, result: "failed", durationMs: elapsedMs(), problems: error.problems });
-      break;
-    }
+function checkFlags(options: DrillOptions): void {
+  const { namespace, secret, addon, updateAddon, notify, events, creator, report } = options;
+  if (updateAddon && addon === undefined)
+    throw misuse("--update-addon", "it does not say which add-on", "Add --addon");
+  if ((namespace ?? secret ?? addon ?? notify ?? events ?? creator ?? report) === undefined) {
+    const fix = "Pass --namespace, or another flag of `trueup drill --help`";
+    throw misuse("trueup drill", "it has been given nothing to check", fix);
   }
-  return [...outcomes, ...steps.slice(outcomes.length).map(skipped)];
 }
 
-function skipped({ name }: Step): Outcome {
-  return { name, result: "skipped" };
+/** Every target is found, or refused, before the first step does any damage. */
+async function stepsOf(
+  scene: Scene,
+  kube: Kube | undefined,
+  { namespace, secret, addon, updateAddon, notify, events }: DrillOptions,
+): Promise<Step[]> {
+  const steps = [reachStep(scene)];
+  if (kube && namespace !== undefined)
+    steps.push(...(await configMapSteps(scene, kube, namespace)));
+  if (kube && secret !== undefined) steps.push(await secretStep(scene, kube, secret));
+  if (notify) steps.push(notificationStep(scene));
+  if (addon !== undefined) {
+    const target = await findAddon(scene, addon);
+    steps.push(addonStep(scene, target));
+    if (updateAddon) steps.push(addonUpdateStep(scene, target));
+  }
+  if (events) steps.push(eventsStep(scene));
+  return steps;
 }
 
-function lines(outcomes: readonly Outcome[]): string[] {
-  const rows = outcomes.map(({ name, result, durationMs }): Cell[] => [
-    resultMarks[result],
-    name,
-    durationMs === undefined ? "" : `${Math.ceil(durationMs / 1000)} s`,
-  ]);
-  const problems = outcomes.flatMap((outcome) => outcome.problems ?? []);
-  return [...table(rows), ...problems.map((problem) => problemLine("problem", problem))];
+/** It is opened before the first step, so that a wrong path does not cost a whole drill. */
+function openReport(path: string): Promise<FileHandle> {
+  return open(path, "w").catch((error: unknown) => {
+    const what = `${path} cannot be written (${String(valueAt(error, "code"))})`;
+    throw misuse("--report", what, "Name a file in a folder that exists");
+  });
 }

@@ -118,7 +118,12 @@ function readS3Operation(request: HttpRequest, path: string, query: Record<strin
     DELETE: "DeleteObject",
   };
   const ofBucket: Record<string, string | undefined> = {
-    GET: "list-type" in query ? "ListObjectsV2" : undefined,
+    GET:
+      "list-type" in query
+        ? "ListObjectsV2"
+        : "lifecycle" in query
+          ? "GetBucketLifecycleConfiguration"
+          : undefined,
     HEAD: "HeadBucket",
     POST: "delete" in query ? "DeleteObjects" : undefined,
   };

@@ -98,6 +98,8 @@ const s3: Rule = ({ operation, input, region, request }) => {
       return [...request.body.toString().matchAll(/<Key>(.*?)<\/Key>/g)].map(([, key]) =>
         object("DeleteObject", key),
       );
+    case "GetBucketLifecycleConfiguration":
+      return [{ action: "s3:GetLifecycleConfiguration", resource: bucket }];
     case "ListObjectsV2":
     case "HeadBucket":
       return [
