@@ -1,11 +1,9 @@
 import { builtInPrefix } from "../../shared/config/bundle.ts";
-import { clusterId } from "../../shared/contracts/cluster.ts";
 import { readParameters } from "../../shared/aws/parameters.ts";
-import { readApprovals } from "../../shared/store/table/approvals.ts";
-import { readSuspensions } from "../../shared/store/table/suspensions.ts";
 import { bundlesFor } from "../../shared/release/bundles.ts";
 import { objectLoader } from "../../shared/release/store.ts";
 import { unreadyUnits } from "../../shared/runtime/dependencies.ts";
+import { readOverrides } from "../../shared/runtime/overrides.ts";
 import type { PassContext } from "../../shared/runtime/pass.ts";
 import type { SyncRequest } from "../../shared/sync/request.ts";
 import { withHeldRenderings } from "./held-renderings.ts";
@@ -14,7 +12,7 @@ import { kindName } from "./name.ts";
 /** Builds the sync request for one cluster from its release, approvals and suspensions. */
 export async function syncRequestFor(context: PassContext): Promise<SyncRequest> {
   const { cluster, config, release, assignment, deployment, aws, fleet } = context;
-  const [bundles, approvals, suspensions] = await Promise.all([
+  const [bundles, overrides] = await Promise.all([
     withHeldRenderings(cluster, assignment, (asOf) =>
       bundlesFor({ index: release.index, kind: kindName, builtIn: deployment.builtIn }, asOf, {
         loadObjects: objectLoader(fleet),
@@ -22,12 +20,11 @@ export async function syncRequestFor(context: PassContext): Promise<SyncRequest>
         stackValues: release.stackValues,
       }),
     ),
-    readApprovals(fleet, clusterId(cluster)),
-    readSuspensions(fleet, clusterId(cluster)),
+    readOverrides(context),
   ]);
   // Built-in bundles are never suspended: the other functions depend on them.
   const isSuspended = (name: string): boolean =>
-    !name.startsWith(builtInPrefix) && suspensions.some(({ unit = name }) => unit === name);
+    !name.startsWith(builtInPrefix) && overrides.isSuspended(name);
   return {
     fleet: config.fleet,
     bundles: bundles.map((each) => (isSuspended(each.name) ? { ...each, suspended: true } : each)),
@@ -42,7 +39,7 @@ export async function syncRequestFor(context: PassContext): Promise<SyncRequest>
     progressingReleases: assignment.progressing,
     findRestarts: assignment.isJudged,
     checkNamespaces: assignment.isJudged,
-    approvals: approvals.map(({ request }) => request.id),
+    approvals: overrides.approvals,
     kubernetesVersion: cluster.version,
     diffs: config.logDiffs,
   };

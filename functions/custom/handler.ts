@@ -3,7 +3,7 @@ import { isRecord } from "../../shared/json.ts";
 import { unitsOf } from "../../shared/release/format.ts";
 import { reconcilerHandler } from "../../shared/runtime/handler.ts";
 import type { PassContext } from "../../shared/runtime/pass.ts";
-import { suspensionOf } from "../../shared/runtime/suspension.ts";
+import { suspensionOf } from "../../shared/runtime/overrides.ts";
 import { definitionOf, kindFile, unitNameOf } from "./definition.ts";
 import type { CustomKind } from "./kind.ts";
 import { customReconciler, idleReconciler, unitOf } from "./reconciler.ts";

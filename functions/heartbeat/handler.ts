@@ -1,7 +1,5 @@
-import { clusterId } from "../../shared/contracts/cluster.ts";
 import { heartbeatStatusIn } from "../../shared/contracts/liveness.ts";
 import { functionNamed } from "../../shared/contracts/wiring.ts";
-import { readStatus } from "../../shared/store/table/statuses.ts";
 import { reconcilerHandler } from "../../shared/runtime/handler.ts";
 import { providerOf } from "../../shared/clusters/providers.ts";
 import { heartbeat } from "./definition.ts";
@@ -10,12 +8,12 @@ import { heartbeatReconciler } from "./reconciler.ts";
 const { name } = heartbeat;
 
 export const handler = reconcilerHandler(heartbeat, {
-  reconciler: async ({ config, cluster, deployment, fleet }) =>
+  reconciler: ({ config, cluster, deployment, fleet, previous }) =>
     heartbeatReconciler({
       config,
       cluster,
       schedule: (functionNamed(deployment, name) ?? heartbeat).schedule,
-      previous: heartbeatStatusIn(await readStatus(fleet, name, clusterId(cluster))),
+      previous: heartbeatStatusIn(previous),
       isDeleted: () => providerOf(cluster).isDeleted(fleet, cluster),
     }),
 });

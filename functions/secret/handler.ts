@@ -1,7 +1,5 @@
 import type { AwsSettings } from "../../shared/aws/clients.ts";
-import { clusterId } from "../../shared/contracts/cluster.ts";
-import { readApprovals } from "../../shared/store/table/approvals.ts";
-import { readSuspensions } from "../../shared/store/table/suspensions.ts";
+import { readOverrides } from "../../shared/runtime/overrides.ts";
 import type { PassContext } from "../../shared/runtime/pass.ts";
 import { reconcilerHandler } from "../../shared/runtime/handler.ts";
 import { secret } from "./definition.ts";
@@ -14,17 +12,12 @@ const values = createValueCache();
 export const handler = reconcilerHandler(secret, {
   async reconciler(context) {
     const { config, cluster, fleet, release, assignment } = context;
-    const [approvals, suspensions] = await Promise.all([
-      readApprovals(fleet, clusterId(cluster)),
-      readSuspensions(fleet, clusterId(cluster)),
-    ]);
     return secretReconciler({
       config,
       cluster,
       store: openStore((from) => awsFor(context, from), values, fleet.signal),
       release: { id: release.id, sequence: assignment.sequence },
-      approvals: approvals.map(({ request }) => request.id),
-      isSuspended: (name) => suspensions.some(({ unit = name }) => unit === name),
+      ...(await readOverrides(context)),
     });
   },
 });

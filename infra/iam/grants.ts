@@ -25,6 +25,7 @@ export function reconcilerGrants(
   { name, capabilities = [], keepsFiles }: Kind,
 ): AwsGrant[] {
   const [leases, statuses] = [partitions.leases(name), partitions.statuses(name)];
+  const atStart = [partitions.deploymentDigest, partitions.clusters];
   return [
     ...readSettings(storage),
     // An upgrade looks through the manifests for APIs that the next version removes.
@@ -32,8 +33,9 @@ export function reconcilerGrants(
       ? [files(storage, "s3:GetObject", [objectFilePath("*")])]
       : []),
     ...(keepsFiles ? [files(storage, "s3:PutObject", [kindFileKey(name, "*")])] : []),
+    items(storage, "dynamodb:BatchGetItem", [...atStart, statuses]),
     items(storage, "dynamodb:GetItem", [
-      partitions.clusters,
+      ...atStart,
       partitions.detachments,
       leases,
       // A unit of any release that is still in use may depend on a unit of any other kind.
@@ -107,6 +109,7 @@ export function activateGrants(storage: Storage): AwsGrant[] {
     ...readSettings(storage),
     files(storage, "s3:PutObject", [deploymentKey, rolloutKey, ...releaseFiles]),
     files(storage, "s3:DeleteObject", releaseFiles),
+    items(storage, "dynamodb:PutItem", [partitions.deploymentDigest]),
   ];
 }
 

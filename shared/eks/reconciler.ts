@@ -1,9 +1,7 @@
-import { clusterId } from "../contracts/cluster.ts";
 import type { Pass, Reconciler } from "../contracts/reconciler.ts";
 import { unreadyUnits } from "../runtime/dependencies.ts";
+import { readOverrides } from "../runtime/overrides.ts";
 import type { PassContext } from "../runtime/pass.ts";
-import { readApprovals } from "../store/table/approvals.ts";
-import { readSuspensions } from "../store/table/suspensions.ts";
 import { outcomeOf } from "../sync/outcome.ts";
 import { eksApi } from "./api.ts";
 import type { EksRequest } from "./driver.ts";
@@ -19,10 +17,6 @@ export function eksReconciler(
   return {
     async reconcile(pass) {
       const { clock, deadline, signal, onChange } = pass;
-      const [approvals, suspensions] = await Promise.all([
-        readApprovals(fleet, clusterId(cluster)),
-        readSuspensions(fleet, clusterId(cluster)),
-      ]);
       const request: EksRequest = {
         fleetName: config.fleet,
         cluster,
@@ -36,8 +30,7 @@ export function eksReconciler(
         signal,
         onChange,
         isPlan: false,
-        approvals: approvals.map((each) => each.request.id),
-        isSuspended: (name) => suspensions.some(({ unit = name }) => unit === name),
+        ...(await readOverrides(context)),
         unreadyUnits: (names) => unreadyUnits(context, kind, names),
         memo: previous?.memo,
       };

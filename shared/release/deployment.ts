@@ -1,8 +1,10 @@
 import * as z from "zod";
 import { deploymentKey } from "../contracts/names.ts";
 import { wiringSchema } from "../contracts/wiring.ts";
+import { digest } from "../digest.ts";
 import { readFile, urlOf, writeFile } from "../store/bucket.ts";
 import type { Fleet } from "../store/fleet.ts";
+import { writeDeploymentDigest } from "../store/table/deployment-digest.ts";
 import { parseStored } from "../stored.ts";
 import { builtInEntrySchema, deployedConfigSchema } from "./deployed-config.ts";
 import { readReleaseFile } from "./store.ts";
@@ -41,12 +43,28 @@ const deploymentOfVersion1 = z.looseObject({
 
 const anyVersion = z.discriminatedUnion("version", [deploymentOfVersion1, deploymentSchema]);
 
-/** Resolves to undefined until the fleet's first deploy has reached its last step. */
-export async function readDeployment(fleet: Fleet): Promise<Deployment | undefined> {
+let lastRead: { readonly digest: string; readonly deployment: Deployment } | undefined;
+
+/**
+ * Resolves to undefined until the fleet's first deploy has reached its last step. A caller that has
+ * just read the `latestDigest` from the table saves a request, if this process has that deployment.
+ */
+export async function readDeployment(
+  fleet: Fleet,
+  latestDigest?: string,
+): Promise<Deployment | undefined> {
+  if (lastRead !== undefined && lastRead.digest === latestDigest) return lastRead.deployment;
+  const text = (await readFile(fleet, deploymentKey))?.toString();
+  if (text === undefined) return undefined;
+  const deployment = await parseDeployment(fleet, text);
+  lastRead = { digest: digest(text), deployment };
+  return deployment;
+}
+
+async function parseDeployment(fleet: Fleet, text: string): Promise<Deployment> {
   const where = urlOf(fleet, deploymentKey);
-  const file = await readFile(fleet, deploymentKey);
-  const stored = file && parseStored(where, anyVersion, file.toString(), deploymentVersion);
-  if (stored?.version !== 1) return stored;
+  const stored = parseStored(where, anyVersion, text, deploymentVersion);
+  if (stored.version !== 1) return stored;
 
   const release = await readReleaseFile(fleet, stored.release);
   const { config, builtIn, index } = splitIndexOfVersion1(release.index, release.where);
@@ -54,6 +72,9 @@ export async function readDeployment(fleet: Fleet): Promise<Deployment | undefin
   return parseStored(where, deploymentSchema, JSON.stringify(migrated), deploymentVersion);
 }
 
-export function writeDeployment(fleet: Fleet, deployment: Deployment): Promise<void> {
-  return writeFile(fleet, deploymentKey, JSON.stringify(deployment));
+export async function writeDeployment(fleet: Fleet, deployment: Deployment): Promise<void> {
+  const text = JSON.stringify(deployment);
+  // The digest comes first, so that the table never vouches for a file that has been replaced.
+  await writeDeploymentDigest(fleet, digest(text));
+  await writeFile(fleet, deploymentKey, text);
 }

@@ -1,5 +1,5 @@
 import { retry } from "../retry.ts";
-import { readRevision, replaceFile, urlOf } from "../store/bucket.ts";
+import { readRevision, replaceFile, type Revision, urlOf } from "../store/bucket.ts";
 import type { Wiring } from "../contracts/wiring.ts";
 import type { Fleet } from "../store/fleet.ts";
 import { rolloutKey } from "../contracts/names.ts";
@@ -44,7 +44,7 @@ export async function createOrUpdateState(
     const state = await change(stored?.state);
     sent = canonicalJson(encodeState(state));
     const isStored =
-      sent === stored?.text || (await replaceFile(fleet, rolloutKey, sent, stored?.etag));
+      sent === stored?.text || (await replaceFile(fleet, rolloutKey, sent, stored?.file.etag));
     return isStored ? state : undefined;
   }
   const written = await retry(tryToWrite, {
@@ -68,17 +68,23 @@ export function enqueueRollout(fleet: Fleet, { rolloutQueueUrl }: Wiring): Promi
   return sendMessages(fleet, rolloutQueueUrl, [{ message: rolloutRequest }]);
 }
 
-async function read(
-  fleet: Fleet,
-): Promise<{ state: RolloutState; text: string; etag: string } | undefined> {
-  const file = await readRevision(fleet, rolloutKey);
+interface StoredState {
+  readonly state: RolloutState;
+  readonly text: string;
+  readonly file: Revision;
+}
+
+/** Every pass reads the state, which grows with the fleet and changes only during a rollout. */
+let lastRead: StoredState | undefined;
+
+async function read(fleet: Fleet): Promise<StoredState | undefined> {
+  const known = lastRead;
+  const file = await readRevision(fleet, rolloutKey, known?.file);
   if (file === undefined) return undefined;
+  if (file === known?.file) return known;
   const text = file.body.toString();
-  return {
-    state: parseStored(urlOf(fleet, rolloutKey), storedStateSchema, text),
-    text,
-    etag: file.etag,
-  };
+  lastRead = { state: parseStored(urlOf(fleet, rolloutKey), storedStateSchema, text), text, file };
+  return lastRead;
 }
 
 /**

@@ -1,11 +1,12 @@
 import { clusterId } from "../contracts/cluster.ts";
 import type { Deployment } from "../release/deployment.ts";
 import type { WorkMessage } from "../contracts/messages.ts";
+import type { Status } from "../contracts/status.ts";
 import { outsideWaves } from "../rollout/assignment.ts";
 import type { ClusterRecord } from "../store/table/clusters.ts";
 import { readDetachStep } from "../store/table/detachments.ts";
 import { addHistory } from "../store/table/history.ts";
-import { answeredAfter, readStatus, writeStatus } from "../store/table/statuses.ts";
+import { answeredAfter, writeStatus } from "../store/table/statuses.ts";
 import { runReconciler, type ReconcilerOptions } from "./pass.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Reconciler } from "../contracts/reconciler.ts";
@@ -19,7 +20,11 @@ const idle: Reconciler = {
 export async function offboardCluster(
   options: ReconcilerOptions,
   { cause, causedAt }: WorkMessage,
-  { deployment, found }: { readonly deployment: Deployment; readonly found: ClusterRecord },
+  {
+    deployment,
+    found,
+    previous: before,
+  }: { readonly deployment: Deployment; readonly found: ClusterRecord; readonly previous?: Status },
   invocation: Invocation,
 ): Promise<void> {
   const { fleet, log } = invocation;
@@ -27,12 +32,9 @@ export async function offboardCluster(
   const { cluster } = found;
   const id = clusterId(cluster);
   const startedAt = fleet.clock.now().toISOString();
-  const [step, before] = await Promise.all([
-    // Only an operator's request detaches. By the time of a later sweep, the name may belong to a
-    // new cluster, which needs its access entries.
-    cause === "operator" ? readDetachStep(fleet, found) : undefined,
-    readStatus(fleet, name, id),
-  ]);
+  // Only an operator's request detaches. By the time of a later sweep, the name may belong to a new
+  // cluster, which needs its access entries.
+  const step = cause === "operator" ? await readDetachStep(fleet, found) : undefined;
   const { config, commit } = deployment;
   const { assignment, release } = outsideWaves(deployment);
   const aws = providerOf(cluster).awsOf(fleet.aws, cluster);

@@ -1,15 +1,34 @@
 import { type HeartbeatStatus, heartbeatStatusIn } from "../contracts/liveness.ts";
 import type { Status } from "../contracts/status.ts";
 import type { Problem } from "../problem.ts";
-import type { Notification } from "../store/notify.ts";
+import { type Notification, notify } from "../store/notify.ts";
 import { allClear, type NotificationSource } from "../store/table/notifications.ts";
 import { expiringCode } from "../contracts/cluster.ts";
+import { functionThat, serves } from "../contracts/wiring.ts";
+import type { PassContext } from "./pass.ts";
 
 /**
  * How long passes must keep failing before people are notified. This is longer than a new access
  * entry takes to work, or an API server to restart.
  */
 const failingAfterMs = 15 * 60_000;
+
+/**
+ * Notifies people of a pass, if it calls for that. `finished` is the status of the pass before, if
+ * that one ran to its end. An all-clear that it has already given needs no look at the table.
+ */
+export async function notifyOfPass(
+  { fleet, deployment, cluster }: PassContext,
+  status: Status,
+  finished: Status | undefined,
+): Promise<void> {
+  const reporter = functionThat(deployment, "reports-liveness");
+  const livenessFunction = reporter && serves(reporter, cluster) ? reporter.name : undefined;
+  const notification = notificationFor(status, livenessFunction);
+  const wasClear = finished && notificationFor(finished, livenessFunction)?.state === allClear;
+  if (notification === undefined || (wasClear && notification.state === allClear)) return;
+  await notify(fleet, deployment, notification);
+}
 
 /**
  * The notification that a pass calls for. Undefined leaves the previous notification standing.

@@ -13,7 +13,7 @@ import { failureOf } from "./failure.ts";
 import type { Invocation } from "./invocation.ts";
 import { changeLog } from "./change-log.ts";
 import type { Outcome, Reconciler } from "../contracts/reconciler.ts";
-import { suspensionOf } from "./suspension.ts";
+import { suspensionOf } from "./overrides.ts";
 import { providerOf } from "../clusters/providers.ts";
 import type { Contact } from "../clusters/provider.ts";
 

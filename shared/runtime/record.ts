@@ -1,23 +1,20 @@
 import { clusterId } from "../contracts/cluster.ts";
-import { functionThat, serves } from "../contracts/wiring.ts";
 import type { WorkMessage } from "../contracts/messages.ts";
 import { condense } from "../rollout/problem-groups.ts";
-import { notify } from "../store/notify.ts";
 import { addHistory } from "../store/table/history.ts";
 import type { HistoryEvent } from "../store/table/history-format.ts";
 import { answeredAfter, writeStatus } from "../store/table/statuses.ts";
 import { type Status, unconvergedSince } from "../contracts/status.ts";
 import type { PassResult, PassContext } from "./pass.ts";
 import type { Invocation } from "./invocation.ts";
-import { notificationFor } from "./pass-notification.ts";
 
-/** Writes a finished pass to the log, the metrics, the history and the status, and notifies people. */
+/** Writes a finished pass to the log, the metrics, the history and the status. */
 export async function recordPass(
   { function: name, cause, causedAt }: WorkMessage,
   { cluster, release, assignment, deployment, previous: before }: PassContext,
   result: PassResult & { readonly startedAt: Date },
   invocation: Invocation,
-): Promise<void> {
+): Promise<Status> {
   const { fleet, log } = invocation;
   const { state, changes, problems, warnings, units, requests, startedAt } = result;
   const now = fleet.clock.now();
@@ -59,10 +56,5 @@ export async function recordPass(
     answered: answeredAfter(before, { cause, causedAt }),
   };
   await writeStatus(fleet, status);
-  const reporter = functionThat(deployment, "reports-liveness");
-  const notification = notificationFor(
-    status,
-    reporter && serves(reporter, cluster) ? reporter.name : undefined,
-  );
-  if (notification !== undefined) await notify(fleet, deployment, notification);
+  return status;
 }

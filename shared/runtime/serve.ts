@@ -14,15 +14,19 @@ import type { Fleet } from "../store/fleet.ts";
 import { type WorkMessage, workFor, clusterPoll } from "../contracts/messages.ts";
 import { sendMessages } from "../aws/queue.ts";
 import { nextRunMs } from "../config/next-run.ts";
-import { type ClusterRecord, readCluster } from "../store/table/clusters.ts";
+import type { Status } from "../contracts/status.ts";
+import { clusterAddress, type ClusterRecord } from "../store/table/clusters.ts";
+import { deploymentDigestAddress } from "../store/table/deployment-digest.ts";
+import { getItems } from "../store/table/items.ts";
 import { type LeaseState, hasSeen, type Lease, takeLease } from "../store/table/leases.ts";
-import { readStatus } from "../store/table/statuses.ts";
+import { statusAddress } from "../store/table/statuses.ts";
 import { TrueupError } from "../problem.ts";
 import { loadAssigned } from "../rollout/assignment.ts";
 import { runReconciler, type PassContext, type ReconcilerOptions } from "./pass.ts";
 import { enqueueDependents } from "./dependencies.ts";
 import type { Invocation } from "./invocation.ts";
 import { offboardCluster } from "./offboard.ts";
+import { notifyOfPass } from "./pass-notification.ts";
 import { recordPass } from "./record.ts";
 import { busyDelayMs, nextPass } from "./requeue.ts";
 import { providerOf } from "../clusters/providers.ts";
@@ -43,6 +47,7 @@ interface Job {
   readonly deployment: Deployment;
   readonly self: DeployedFunction;
   readonly found: ClusterRecord;
+  readonly previous?: Status;
 }
 
 /**
@@ -70,12 +75,7 @@ export async function serve(
     if (job === undefined) return log.info("cluster is not served");
     if (leaseState === undefined) return await sendAgain(job, invocation);
     if (job.found.left) return await offboardCluster(options, message, job, invocation);
-    leaseState = await runPass(
-      options,
-      job,
-      { startedAt, consecutiveFailures: leaseState.consecutiveFailures },
-      invocation,
-    );
+    leaseState = await runPass(options, job, { startedAt, leaseState }, invocation);
   } finally {
     if (leaseState !== undefined) await lease?.release(leaseState);
   }
@@ -100,10 +100,12 @@ function isSuperseded({ cause, wakeId, causedAt }: WorkMessage, leaseState: Leas
 }
 
 async function jobFor(message: WorkMessage, { fleet }: Invocation): Promise<Job | undefined> {
-  const [deployment, found] = await Promise.all([
-    readDeployment(fleet),
-    readCluster(fleet, message.cluster),
+  const [latest, found, previous] = await getItems(fleet, [
+    deploymentDigestAddress,
+    clusterAddress(message.cluster),
+    statusAddress(message.function, message.cluster),
   ]);
+  const deployment = await readDeployment(fleet, latest?.digest);
   const self = deployment && functionNamed(deployment, message.function);
   if (!deployment || !self || !found) return undefined;
   const { cluster, left } = found;
@@ -112,7 +114,7 @@ async function jobFor(message: WorkMessage, { fleet }: Invocation): Promise<Job 
       ? isServing(cluster) && serves(self, cluster)
       : left.reason === "excluded" &&
         (message.cause === "operator" || hasCapability(self, "grants-access"));
-  return isDue ? { message, deployment, self, found } : undefined;
+  return isDue ? { message, deployment, self, found, previous } : undefined;
 }
 
 /**
@@ -129,18 +131,12 @@ async function sendAgain({ message, self }: Job, { fleet, log }: Invocation): Pr
 
 async function runPass(
   options: ReconcilerOptions,
-  { message, deployment, self, found: { cluster } }: Job,
-  {
-    startedAt,
-    consecutiveFailures,
-  }: { readonly startedAt: Date; readonly consecutiveFailures: number },
+  { message, deployment, self, found: { cluster }, previous }: Job,
+  { startedAt, leaseState }: { readonly startedAt: Date; readonly leaseState: LeaseState },
   invocation: Invocation,
 ): Promise<LeaseState> {
   const { fleet } = invocation;
-  const [{ assignment, release }, previous] = await Promise.all([
-    loadAssigned(fleet, deployment, self, message.cluster),
-    readStatus(fleet, self.name, message.cluster),
-  ]);
+  const { assignment, release } = await loadAssigned(fleet, deployment, self, message.cluster);
   const { config } = deployment;
   invocation.annotate({ release: release.id });
   const aws = providerOf(cluster).awsOf(fleet.aws, cluster);
@@ -156,7 +152,10 @@ async function runPass(
   };
 
   const result = await runReconciler(options, context, invocation);
-  await recordPass(message, context, { ...result, startedAt }, invocation);
+  const status = await recordPass(message, context, { ...result, startedAt }, invocation);
+  // The lease is released last, so it tells whether the previous pass ran to its end.
+  const finished = previous?.startedAt === leaseState.startedAt ? previous : undefined;
+  await notifyOfPass(context, status, finished);
   if (result.crashed) throw new TrueupError(result.problems);
 
   await enqueueDependents(context, result.units ?? []);
@@ -170,6 +169,7 @@ async function runPass(
     await sendMessages(fleet, deployment.dispatchQueueUrl, [{ message: clusterPoll(cluster) }]);
   }
   const wantedMs = result.recheckAt && Math.max(0, result.recheckAt.getTime() - now.getTime());
+  const { consecutiveFailures } = leaseState;
   const next = nextPass({ ...result, cause: message.cause, wantedMs }, consecutiveFailures, {
     sweepMs: nextRunMs(self.schedule, now.getTime()) - now.getTime(),
     periodMs: options.periodMs?.(config),

@@ -6,6 +6,7 @@ import {
   S3Client,
 } from "@aws-sdk/client-s3";
 import { callAws, clientOf, ignoreAwsErrors } from "../aws/clients.ts";
+import { valueAt } from "../json.ts";
 import type { Fleet } from "./fleet.ts";
 
 /** Undefined if there is no such file. */
@@ -13,16 +14,30 @@ export async function readFile(fleet: Fleet, key: string): Promise<Buffer | unde
   return (await readRevision(fleet, key))?.body;
 }
 
-/** Reads a file together with its ETag, which `replaceFile` needs. */
+/** A file together with its ETag, which `replaceFile` needs. */
+export interface Revision {
+  readonly body: Buffer;
+  readonly etag: string;
+}
+
+/** If the file is still at the `known` revision, it is not downloaded, and that is the result. */
 export function readRevision(
   fleet: Fleet,
   key: string,
-): Promise<{ body: Buffer; etag: string } | undefined> {
-  const command = new GetObjectCommand({ Bucket: fleet.bucket, Key: key });
+  known?: Revision,
+): Promise<Revision | undefined> {
+  const input = { Bucket: fleet.bucket, Key: key, IfNoneMatch: known?.etag };
   return callAws(urlOf(fleet, key), "GetObject", async () => {
     const s3 = clientOf(S3Client, fleet.aws.home);
-    const { Body, ETag = "" } = await s3.send(command, { abortSignal: fleet.signal });
-    return { body: Buffer.from((await Body?.transformToByteArray()) ?? []), etag: ETag };
+    try {
+      const reply = await s3.send(new GetObjectCommand(input), { abortSignal: fleet.signal });
+      const body = Buffer.from((await reply.Body?.transformToByteArray()) ?? []);
+      return { body, etag: reply.ETag ?? "" };
+    } catch (error) {
+      // The SDK throws "304 Not Modified", under a name that has changed between its releases.
+      if (valueAt(error, "$metadata", "httpStatusCode") === 304) return known;
+      throw error;
+    }
   }).catch(ignoreAwsErrors("NoSuchKey"));
 }
 

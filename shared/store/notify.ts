@@ -4,7 +4,6 @@ import type { Wiring } from "../contracts/wiring.ts";
 import type { Problem } from "../problem.ts";
 import type { Fleet } from "./fleet.ts";
 import {
-  aboutFleet,
   allClear,
   type NotificationSource,
   readLegacyNotification,
@@ -80,16 +79,12 @@ function replacedBy(
 /**
  * Until `dispatch` has moved them, notifications of release 0.1.0 are in the legacy partition.
  * That is read first: an item that is moved between the two reads is then still found.
- *
- * An all-clear about a cluster skips that read, as every quiet pass ends in one. If it misses
- * an open notification, the first pass after the move closes it.
  */
 async function readPrevious(
   fleet: Fleet,
   notification: Notification,
 ): Promise<StoredNotification | undefined> {
-  const isRoutine = notification.state === allClear && notification.about !== aboutFleet;
-  const legacy = isRoutine ? undefined : await readLegacyNotification(fleet, notification);
+  const legacy = await readLegacyNotification(fleet, notification);
   return (await readNotification(fleet, notification)) ?? legacy;
 }
 

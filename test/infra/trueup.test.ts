@@ -159,6 +159,7 @@ describe("a fleet that uses everything", () => {
                 `history-by#${name}#*`,
                 `notification#${name}`,
                 ...(name === "watch" ? ["share", "shift"] : []),
+                ...(name === "activate" ? ["deployment"] : []),
               ];
         expect(allowed).toEqual(
           expect.arrayContaining(Condition["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]),

@@ -7,8 +7,9 @@ export function cachingReads(s3: Service): Service {
     if (call.operation !== "GetObject") {
       return Promise.resolve(s3(call)).finally(() => replies.clear());
     }
-    const reply = replies.get(call.request.url) ?? s3(call);
-    replies.set(call.request.url, reply);
+    const question = `${call.request.url} ${String(call.request.headers["if-none-match"])}`;
+    const reply = replies.get(question) ?? s3(call);
+    replies.set(question, reply);
     return reply;
   };
 }

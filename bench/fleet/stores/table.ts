@@ -1,3 +1,4 @@
+import { mapValues } from "../../../shared/json.ts";
 import type { Item } from "../../../shared/store/table/items.ts";
 import { AwsError, jsonReply, type Service } from "../../../test/stage/aws/call.ts";
 import { holds, type Placeholders, updated } from "./expression.ts";
@@ -11,6 +12,7 @@ export interface Units {
 interface Request extends Placeholders {
   readonly Key?: Item;
   readonly Item?: Item;
+  readonly RequestItems?: Readonly<Record<string, { readonly Keys: readonly Item[] }>>;
   readonly ConditionExpression?: string;
   readonly UpdateExpression?: string;
   readonly ExclusiveStartKey?: Item;
@@ -30,7 +32,7 @@ export function tableInMemory(units: Units, others: Service): Service {
     return partition;
   }
 
-  function get({ Key = {} }: Request): object {
+  function get({ Key = {} }: Request): { Item?: Item } {
     const item = partitionOf(Key.pk?.S).get(sortKeyOf(Key));
     units.read += unitsOf(bytesOf(item), 4096);
     return { Item: item };
@@ -76,6 +78,11 @@ export function tableInMemory(units: Units, others: Service): Service {
 
   const operations: Readonly<Record<string, (request: Request) => object>> = {
     GetItem: get,
+    BatchGetItem: ({ RequestItems = {} }) => ({
+      Responses: mapValues(RequestItems, ({ Keys }) =>
+        Keys.map((Key) => get({ Key }).Item).filter((item) => item !== undefined),
+      ),
+    }),
     Query: query,
     PutItem: (request) => write(request, () => request.Item),
     DeleteItem: (request) => write(request, () => undefined),

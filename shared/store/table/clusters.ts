@@ -3,7 +3,7 @@ import { later } from "../../clock.ts";
 import { type Cluster, clusterId } from "../../contracts/cluster.ts";
 import type { Fleet } from "../fleet.ts";
 import type { ItemFormat } from "./format.ts";
-import { getItem, putRevision, queryItems } from "./items.ts";
+import { type Address, getItem, putRevision, queryItems } from "./items.ts";
 import { partitions } from "./keys.ts";
 
 /** A cluster as `dispatch` last saw it. Other functions read this record instead of calling EKS. */
@@ -63,8 +63,12 @@ const format: ItemFormat<ClusterRecord> = {
  */
 export const keptAfterLeavingMs = { deleted: 30 * 86_400_000, excluded: 400 * 86_400_000 };
 
+export function clusterAddress(id: string): Address<ClusterRecord> {
+  return { format, key: { pk: partitions.clusters, sk: id } };
+}
+
 export function readCluster(fleet: Fleet, id: string): Promise<ClusterRecord | undefined> {
-  return getItem(fleet, format, { pk: partitions.clusters, sk: id });
+  return getItem(fleet, format, clusterAddress(id).key);
 }
 
 export function readClusters(fleet: Fleet, idPrefix?: string): Promise<ClusterRecord[]> {
@@ -100,7 +104,7 @@ export function newestPerArn(records: readonly ClusterRecord[]): ClusterRecord[]
  */
 export function writeCluster(fleet: Fleet, record: ClusterRecord): Promise<boolean> {
   const { cluster, left, revision = 0 } = record;
-  const key = { pk: partitions.clusters, sk: clusterId(cluster) };
+  const { key } = clusterAddress(clusterId(cluster));
   const expiresAt = left && later(fleet.clock, keptAfterLeavingMs[left.reason]);
   return putRevision(fleet, format, key, { ...record, revision: revision + 1 }, expiresAt);
 }

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   type AttributeValue,
+  BatchGetItemCommand,
   DeleteItemCommand,
   DynamoDBClient,
   GetItemCommand,
@@ -80,6 +82,32 @@ export async function getItem<T>(
     client.send(new GetItemCommand(input), options),
   );
   return Item && parseItem(fleet, format, Item);
+}
+
+/** Where an item is kept, and in which format. */
+export interface Address<T> {
+  readonly format: ItemFormat<T>;
+  readonly key: Key;
+}
+
+/** Reads several items in one request. They are not a snapshot of one moment. */
+export async function getItems<Values extends readonly unknown[]>(
+  fleet: Fleet,
+  addresses: { readonly [Index in keyof Values]: Address<Values[Index]> },
+): Promise<Partial<Values>> {
+  const Keys = addresses.map(({ key }) => keyAttributes(key));
+  const input = { RequestItems: { [fleet.table]: { Keys, ConsistentRead: true } } };
+  const reply = await callTable(fleet, "BatchGetItem", (client, options) =>
+    client.send(new BatchGetItemCommand(input), options),
+  );
+  const values = addresses.map(async ({ format, key }) => {
+    const isIt = (item: Item): boolean => isDeepStrictEqual(keyOfItem(item), key);
+    // DynamoDB leaves out the items that it throttles, and those must not pass for absent.
+    if (reply.UnprocessedKeys?.[fleet.table]?.Keys?.some(isIt)) return getItem(fleet, format, key);
+    const item = reply.Responses?.[fleet.table]?.find(isIt);
+    return item && parseItem(fleet, format, item);
+  });
+  return (await Promise.all(values)) as unknown as Partial<Values>;
 }
 
 export async function putItem<T>(
@@ -215,6 +243,19 @@ export async function queryItems<T>(
     parseItem(fleet, format, item),
   );
   return values.filter((value) => value !== undefined);
+}
+
+/** The unparsed items of one partition, or undefined if it has more than `most`. */
+export async function itemsIfFew(
+  fleet: Fleet,
+  pk: string,
+  most: number,
+): Promise<Item[] | undefined> {
+  const items: Item[] = [];
+  for await (const item of eachItem(fleet, pk, { pageSize: most + 1 })) {
+    if (items.push(item) > most) return undefined;
+  }
+  return items;
 }
 
 /** The unparsed items of one partition. A page is requested only once the previous one is used up. */

@@ -14,6 +14,8 @@ export interface Key {
 export const partitions = {
   /** Sorted by `clusterId`, as are leases, statuses and notifications. */
   clusters: "cluster",
+  /** One item, which tells a warm function whether its copy of the deployment is still current. */
+  deploymentDigest: "deployment",
   /** Sorted by account and region. */
   searches: "search",
   /** What `dispatch` answered to an operator's request to read clusters again, sorted by its id. */

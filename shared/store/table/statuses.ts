@@ -3,7 +3,7 @@ import type { WorkMessage } from "../../contracts/messages.ts";
 import type { Status } from "../../contracts/status.ts";
 import type { Problem } from "../../problem.ts";
 import type { Fleet } from "../fleet.ts";
-import { getItem, putItem, queryItems } from "./items.ts";
+import { type Address, getItem, putItem, queryItems } from "./items.ts";
 import { partitions } from "./keys.ts";
 import { statusFormat } from "./status-format.ts";
 
@@ -29,12 +29,16 @@ const limits: readonly Limits[] = [
   { list: 1, text: 200 },
 ];
 
+export function statusAddress(functionName: string, cluster: string): Address<Status> {
+  return { format: statusFormat, key: { pk: partitions.statuses(functionName), sk: cluster } };
+}
+
 export function readStatus(
   fleet: Fleet,
   functionName: string,
   cluster: string,
 ): Promise<Status | undefined> {
-  return getItem(fleet, statusFormat, { pk: partitions.statuses(functionName), sk: cluster });
+  return getItem(fleet, statusFormat, statusAddress(functionName, cluster).key);
 }
 
 /** One function's statuses, including those of clusters that have left. One request for each MB. */
@@ -64,7 +68,7 @@ export function writeStatus(fleet: Fleet, status: Status): Promise<void> {
   }
   if (bytesOf(stored.units?.map(({ problemGroups }) => problemGroups)) > largestGroupBytes)
     stored = withoutGroups(stored);
-  const key = { pk: partitions.statuses(status.function), sk: status.cluster };
+  const { key } = statusAddress(status.function, status.cluster);
   return putItem(fleet, statusFormat, key, stored, later(fleet.clock, keptMs));
 }
 

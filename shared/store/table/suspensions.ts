@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Fleet } from "../fleet.ts";
 import type { ItemFormat } from "./format.ts";
-import { deleteItem, putItem, queryItems } from "./items.ts";
+import { deleteItem, itemsIfFew, keyOfItem, parseItem, putItem, queryItems } from "./items.ts";
 import { type Key, partitions } from "./keys.ts";
 import { bundleAsUnit, unitAsBundle } from "./stored-names.ts";
 
@@ -39,13 +39,20 @@ const format: ItemFormat<Suspension> = {
 };
 
 const every = "*";
+/** Up to this many, one query for the whole fleet's suspensions is cheaper than one for each scope. */
+const few = 20;
 
 /** The suspensions in force for one cluster, including the fleet-wide ones. */
 export async function readSuspensions(fleet: Fleet, cluster: string): Promise<Suspension[]> {
+  const prefixes = [every, cluster].map((scope) => `${scope}#`);
+  const all = await itemsIfFew(fleet, partitions.suspensions, few);
+  if (all !== undefined) {
+    return all
+      .filter((item) => prefixes.some((prefix) => keyOfItem(item).sk.startsWith(prefix)))
+      .flatMap((item) => parseItem(fleet, format, item) ?? []);
+  }
   const found = await Promise.all(
-    [every, cluster].map((scope) =>
-      queryItems(fleet, format, partitions.suspensions, { prefix: `${scope}#` }),
-    ),
+    prefixes.map((prefix) => queryItems(fleet, format, partitions.suspensions, { prefix })),
   );
   return found.flat();
 }

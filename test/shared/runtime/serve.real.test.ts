@@ -9,6 +9,11 @@ import { takeLease } from "../../../shared/store/table/leases.ts";
 import { readStatus } from "../../../shared/store/table/statuses.ts";
 import type { Outcome, Pass } from "../../../shared/contracts/reconciler.ts";
 import { serve } from "../../../shared/runtime/serve.ts";
+import { readOverrides } from "../../../shared/runtime/overrides.ts";
+import type { PassContext } from "../../../shared/runtime/pass.ts";
+import { writeDeployment } from "../../../shared/release/deployment.ts";
+import { writeApproval } from "../../../shared/store/table/approvals.ts";
+import { readNotification } from "../../../shared/store/table/notifications.ts";
 import { gaugesOf } from "../../../functions/dispatch/gauges.ts";
 import { TrueupError } from "../../../shared/problem.ts";
 import { startEksServer } from "../../stage/eks-server.ts";
@@ -20,7 +25,7 @@ const aws = await useAws({ withMoto: true });
 const apiServer = await startEksServer(aws);
 afterAll(() => apiServer.stop());
 const { fleet, clock, invocation, takeSent, logged, activate } = await createFleet(aws);
-await activate();
+const deployment = await activate();
 
 const converged: Outcome = { kind: "converged", changes: [], problems: [], warnings: [] };
 const askServer = async ({ kube }: Pass) => {
@@ -30,17 +35,20 @@ const askServer = async ({ kube }: Pass) => {
 let made = 0;
 
 async function serving(
-  reconcile: (pass: Pass) => Promise<Outcome>,
+  reconcile: (pass: Pass, context: PassContext) => Promise<Outcome>,
   overrides: Partial<Cluster> = {},
+  runsWhileSuspended = false,
 ) {
   const cluster = clusterWith({ name: `c${++made}`, ...overrides });
   const id = clusterId(cluster);
   await writeCluster(fleet, { cluster });
   for (const name of ["bundle", "access"]) takeSent(name);
   const counts = { passes: 0 };
-  const reconciler = () => ({ reconcile: (pass: Pass) => (counts.passes++, reconcile(pass)) });
+  const reconciler = (context: PassContext) => ({
+    reconcile: (pass: Pass) => (counts.passes++, reconcile(pass, context)),
+  });
   const deliver = (message: any, timeoutMs?: number) =>
-    serve({ name: "bundle", reconciler }, message, invocation(timeoutMs));
+    serve({ name: "bundle", reconciler, runsWhileSuspended }, message, invocation(timeoutMs));
   const message = (cause: Cause = "sweep") => workFor("bundle", id, cause, clock.now());
   return { cluster, id, counts, deliver, message, status: () => readStatus(fleet, "bundle", id) };
 }
@@ -98,6 +106,85 @@ test("a change is logged as it is made, and is in the history although the pass 
   expect(await Array.fromAsync(history)).toContainEqual(
     expect.objectContaining({ changes: [change] }),
   );
+});
+
+test("a quiet pass makes six calls to the table and the bucket, and downloads no file", async () => {
+  const { deliver, message } = await serving(
+    async (_, context) => (await readOverrides(context), converged),
+    {},
+    true,
+  );
+  await deliver(message());
+  const before = aws.calls().length;
+
+  await deliver(message());
+
+  const calls = aws.calls().slice(before);
+  expect(calls.map(({ operation, status }) => `${operation} ${status}`)).toEqual([
+    "UpdateItem 200",
+    "BatchGetItem 200",
+    "GetObject 304",
+    "Query 200",
+    "PutItem 200",
+    "UpdateItem 200",
+  ]);
+});
+
+test("a warm function has the next deploy in its next pass, also if it ran in the middle of that deploy", async () => {
+  const seen: number[] = [];
+  const { deliver, message } = await serving(
+    async (_, context) => (seen.push(context.deployment.historyDays), converged),
+  );
+  await deliver(message());
+  const remove = aws.intercept(async (call, next) => {
+    if (call.operation !== "PutObject") return next();
+    remove();
+    await deliver(message());
+    return next();
+  });
+
+  await writeDeployment(fleet, { ...deployment, historyDays: 8 });
+  await deliver(message());
+
+  expect(seen).toEqual([7, 7, 8]);
+});
+
+test("the all-clear of a pass that failed after storing its status is given by the next", async () => {
+  let kind = "blocked";
+  const { id, deliver, message } = await serving(async () => ({ ...converged, kind }) as Outcome);
+  const notified = async () =>
+    (await readNotification(fleet, { function: "bundle", about: id }))?.state;
+  await deliver(message());
+  kind = "converged";
+  const where = ({ input }: any) => input.Item?.pk.S === "notification#bundle";
+  aws.inject({ where }, "server-error", 1);
+  clock.step(5_000);
+  await expect(deliver(message())).rejects.toThrow("PutItem");
+  expect(await notified()).toBe("blocked");
+
+  await deliver(message());
+
+  expect(await notified()).toBe("ok");
+});
+
+test.for([
+  { last: "was blocked", kind: "blocked", sync: "blocked", isRead: true },
+  { last: "skipped a suspended unit", kind: "converged", sync: "suspended", isRead: true },
+  { last: "left nothing undone", kind: "converged", sync: "in-sync", isRead: false },
+])("approvals are read after a pass that $last: $isRead", async ({ kind, sync, isRead }) => {
+  const unit = { name: "a", sync, health: "healthy", counts: {}, objectProblems: [], consents: [] };
+  let approvals;
+  const { id, deliver, message } = await serving(async (_, context) => {
+    ({ approvals } = await readOverrides(context));
+    return { ...converged, kind, units: [unit] } as any;
+  });
+  await deliver(message());
+  const request = { id: "x", step: "prune", summary: "" } as const;
+  await writeApproval(fleet, { cluster: id, request, by: "me", at: "" });
+
+  await deliver(message());
+
+  expect(approvals).toEqual(isRead ? ["x"] : []);
 });
 
 test("only the latest timer counts, so sweeps start no second chain", async () => {

@@ -6,8 +6,14 @@ import { workFor } from "../../../shared/contracts/messages.ts";
 import { sendMessages } from "../../../shared/aws/queue.ts";
 import { readApprovals, writeApproval } from "../../../shared/store/table/approvals.ts";
 import { addHistory, eachHistoryEntry } from "../../../shared/store/table/history.ts";
+import { getItems } from "../../../shared/store/table/items.ts";
 import { takeLease } from "../../../shared/store/table/leases.ts";
-import { readStatus, readStatuses, writeStatus } from "../../../shared/store/table/statuses.ts";
+import {
+  readStatus,
+  readStatuses,
+  statusAddress,
+  writeStatus,
+} from "../../../shared/store/table/statuses.ts";
 import { readSuspensions, writeSuspension } from "../../../shared/store/table/suspensions.ts";
 import { AwsError, jsonReply } from "../../stage/aws/call.ts";
 import { createFleet, settingsFor } from "../../support/fleet.ts";
@@ -168,6 +174,25 @@ test("a cluster is under its own suspensions and the fleet's, until they end", a
   expect(await reasons()).toEqual(["fleet", "own"]);
   clock.step(6_000);
   expect(await reasons()).toEqual(["own"]);
+
+  for (let other = 0; other < 25; other += 1)
+    await writeSuspension(fleet, { ...common, reason: "other", cluster: `${other}` });
+  expect(await reasons()).toEqual(["own"]);
+});
+
+test("an item that DynamoDB leaves out of a batch is read again, and does not pass for absent", async () => {
+  await writeStatus(fleet, { ...status, cluster: "batched" });
+  const remove = aws.intercept(async ({ input }) => {
+    remove();
+    return jsonReply({ Responses: {}, UnprocessedKeys: input.RequestItems });
+  });
+
+  const found = await getItems(fleet, [
+    statusAddress("bundle", "absent"),
+    statusAddress("bundle", "batched"),
+  ]);
+
+  expect(found).toMatchObject([undefined, { cluster: "batched" }]);
 });
 
 test("messages that SQS refuses within a successful reply are sent again", async () => {
