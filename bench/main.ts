@@ -3,7 +3,6 @@ import { parseArgs } from "node:util";
 import { ensureBuilt } from "../scripts/ensure-built.ts";
 import { charts } from "./charts/synthesis.ts";
 import { cost } from "./fleet/cost/cost.ts";
-import { eksKinds } from "./fleet/eks-kinds.ts";
 import { load } from "./fleet/load.ts";
 import { memory } from "./fleet/memory.ts";
 import { repair } from "./fleet/repair.ts";
@@ -25,7 +24,6 @@ const suites: readonly Suite[] = [
   memory,
   sweep,
   cost,
-  eksKinds,
 ];
 
 const { values, positionals } = parseArgs({

@@ -25,6 +25,8 @@ export interface FleetRig {
   start(): Promise<void>;
   /** Adds clusters up to that number, and lets a sweep find them. Each is first given to `prepare`. */
   growTo(size: number, prepare?: (cluster: StageCluster) => void): Promise<void>;
+  /** Fires these schedules at the same moment, and waits for the last of the passes that they spread out. */
+  sweepAll(functions: readonly string[]): Promise<void>;
 }
 
 const fleetName = "bench";
@@ -121,6 +123,12 @@ function fleetOn(stage: Stage, first: StageCluster, units: Units): FleetRig {
         prepare?.(cluster);
       }
       await discover(() => untilConverged("bundle"));
+    },
+    async sweepAll(functions) {
+      await Promise.all(functions.map((name) => stage.events.fire(name)));
+      await stage.settle();
+      // The extra half minute is for the retry of a last pass that was throttled.
+      await stage.advance(Math.min(clusters.size, 900) * 1000 + 30_000);
     },
   };
 }

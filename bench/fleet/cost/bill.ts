@@ -4,14 +4,17 @@ import { countersOf, pidsOf } from "../process.ts";
 import type { FleetRig } from "../rig.ts";
 import { assumed, prices } from "./prices.ts";
 
+/** The lines of a bill, with their headings. `nat` is paid only if the traffic passes a NAT gateway. */
+export const billLines = {
+  compute: "Lambda's time",
+  messages: "Messages and invocations",
+  stores: "DynamoDB and S3",
+  logs: "Logs",
+  nat: "NAT traffic",
+};
+
 /** What a piece of work would cost on AWS, in dollars. */
-export interface Bill {
-  readonly lambda: number;
-  /** DynamoDB, S3, SQS and logs. */
-  readonly requests: number;
-  /** If all its traffic passes a NAT gateway. */
-  readonly nat: number;
-}
+export type Bill = Readonly<Record<keyof typeof billLines, number>>;
 
 export async function billOf(
   { stage, units }: FleetRig,
@@ -45,23 +48,32 @@ export async function billOf(
   }
   const callsTo = (name: string): number => calls.filter(({ service }) => service === name).length;
   return {
-    lambda: gbSeconds * prices.lambdaGbSecond + invocations.length * prices.lambdaRequest,
-    requests: sum([
-      (units.read - before.read) * prices.tableRead,
-      (units.write - before.write) * prices.tableWrite,
+    compute: gbSeconds * prices.lambdaGbSecond,
+    // Each message is also received and deleted.
+    messages:
+      (callsTo("sqs") + 2 * invocations.length) * prices.sqsRequest +
+      invocations.length * prices.lambdaRequest,
+    stores:
+      (units.read - before.read) * prices.tableRead +
+      (units.write - before.write) * prices.tableWrite +
       callsTo("s3") * prices.s3Get,
-      // Each message is also received and deleted.
-      (callsTo("sqs") + 2 * invocations.length) * prices.sqsRequest,
-      (sum(invocations.map(logBytesOf)) / 2 ** 30) * prices.logGb,
-    ]),
+    logs: (sum(invocations.map(logBytesOf)) / 2 ** 30) * prices.logGb,
     nat: (bytes / 2 ** 30) * prices.natGb,
   };
 }
 
+export function billWith(amountOf: (line: keyof Bill) => number): Bill {
+  const lines = Object.keys(billLines) as (keyof Bill)[];
+  return Object.fromEntries(lines.map((line) => [line, amountOf(line)])) as Bill;
+}
+
 /** Adds up bills, each taken so many times. */
 export function total(parts: readonly (readonly [Bill, number])[]): Bill {
-  const of = (line: keyof Bill): number => sum(parts.map(([bill, times]) => bill[line] * times));
-  return { lambda: of("lambda"), requests: of("requests"), nat: of("nat") };
+  return billWith((line) => sum(parts.map(([bill, times]) => bill[line] * times)));
+}
+
+export function withoutNat({ compute, messages, stores, logs }: Bill): number {
+  return compute + messages + stores + logs;
 }
 
 export function sum(values: readonly number[]): number {

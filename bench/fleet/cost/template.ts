@@ -19,27 +19,24 @@ export function firingsOf({ Resources }: Template): Map<string, number> {
   );
 }
 
-/** What the resources cost in a month in which nothing happens. */
-export function standingCostOf({ Resources }: Template): { watch: number; others: number } {
-  const isWatch = ({ Metadata }: Resource): boolean =>
-    /\/watch\//i.test(Metadata?.["aws:cdk:path"] ?? "");
-  const { watch = [], others = [] } = Object.groupBy(Object.values(Resources), (each) =>
-    isWatch(each) ? "watch" : "others",
+/** What the resources of `watch`, or all others, cost in a month in which nothing happens. */
+export function standingCostOf(
+  { Resources }: Template,
+  isOfWatch: boolean,
+): Record<"alarms" | "dashboard" | "polling", number> {
+  const chosen = Object.values(Resources).filter(
+    ({ Metadata }) => /\/watch\//i.test(Metadata?.["aws:cdk:path"] ?? "") === isOfWatch,
   );
-  return { watch: sum(watch.map(priceOf)), others: sum(others.map(priceOf)) };
+  const all = (type: string): Resource[] => chosen.filter(({ Type }) => Type === type);
+  const pollsAMonth = (monthMs / 60_000) * assumed.idlePollsAMinute;
+  return {
+    alarms: sum(all("AWS::CloudWatch::Alarm").map(metricsIn)) * prices.metricInAlarm,
+    dashboard: all("AWS::CloudWatch::Dashboard").length * prices.dashboard,
+    polling: all("AWS::Lambda::EventSourceMapping").length * pollsAMonth * prices.sqsRequest,
+  };
 }
 
-function priceOf({ Type, Properties }: Resource): number {
-  switch (Type) {
-    case "AWS::CloudWatch::Alarm": {
-      const queries: readonly object[] | undefined = Properties?.Metrics;
-      return (queries?.filter((each) => "MetricStat" in each).length ?? 1) * prices.metricInAlarm;
-    }
-    case "AWS::CloudWatch::Dashboard":
-      return prices.dashboard;
-    case "AWS::Lambda::EventSourceMapping":
-      return (monthMs / 60_000) * assumed.idlePollsAMinute * prices.sqsRequest;
-    default:
-      return 0;
-  }
+function metricsIn({ Properties }: Resource): number {
+  const queries: readonly object[] | undefined = Properties?.Metrics;
+  return queries?.filter((each) => "MetricStat" in each).length ?? 1;
 }
