@@ -1,5 +1,5 @@
 import { valueAt } from "../../json.ts";
-import type { Identity, LiveObject, ObjectMeta } from "../../kube/object.ts";
+import type { Identity, LiveObject, ManagedFieldsEntry, ObjectMeta } from "../../kube/object.ts";
 import { digest } from "../../digest.ts";
 import { owns } from "../fields/field-set.ts";
 import { nodePortsOf } from "../fields/service.ts";
@@ -108,10 +108,10 @@ export function isRetainedOnRollback({ identity, finalizers }: ObservedObject): 
  * of ours takes it out of our entry, and adding one with kubectl creates an entry. Controllers'
  * entries are left out, because what they add is not drift.
  */
-function observedHashOf(
+export function observedHashOf(
   identity: Identity,
   metadata: ObjectMeta,
-  observeOptions: ObserveOptions,
+  observeOptions: Pick<ObserveOptions, "manager" | "takeOver">,
 ): string {
   const entries = metadata.managedFields?.filter(
     ({ manager, subresource }) =>
@@ -126,9 +126,18 @@ function observedHashOf(
       metadata.annotations?.[stampAnnotation],
       // Applying `stringData` overwrites a key of `data` without taking it from its owner.
       kindKey(identity) === "Secret" && metadata.resourceVersion,
-      entries,
+      entries?.map(inFixedOrder),
     ]),
   );
+}
+
+/**
+ * The server sorts the keys of a whole custom object, but not those of its metadata alone. A pass
+ * reads the one and a watcher the other, and both must get the same hash.
+ */
+function inFixedOrder(entry: ManagedFieldsEntry): ManagedFieldsEntry {
+  const { manager, operation, apiVersion, time, fieldsType, fieldsV1, subresource } = entry;
+  return { manager, operation, apiVersion, time, fieldsType, fieldsV1, subresource };
 }
 
 function otherControllerOf(

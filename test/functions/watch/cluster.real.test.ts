@@ -158,16 +158,22 @@ describe("managed objects", () => {
   test("a new watcher finds what changed while nobody watched, and nothing else", async () => {
     const gone = make.configMap("gone");
     const settings = { takeOver: ["lens"] };
-    const scene = await watchedBundle([map, gone, make.configMap("same")], { settings });
+    // A pass reads a custom object whole and a watcher only its metadata, in another order of keys.
+    const custom = make.object("same.example.com/v1", "Widget", "custom", { spec: { size: 1 } });
+    await installCrd(cluster, standInCrd(custom.apiVersion, "Widget", "Namespaced"));
+    const scene = await watchedBundle([map, gone, make.configMap("same"), custom], { settings });
     scene.running.stop();
     await scene.edit(map, { data: { extra: "1" } }, "lens");
     await scene.remove(gone);
 
     const successor = scene.start();
     await successor.untilNamed("map");
+    await successor.untilWatches(3);
+    await scene.edit(sentinel, edited);
+    await successor.untilNamed("sentinel");
 
-    expect(successor.named().sort()).toEqual(["gone", "map"]);
-    expect(successor.enqueued()).toMatchObject([{ fields: { cause: "sweep" } }]);
+    expect(successor.named().sort()).toEqual(["gone", "map", "sentinel"]);
+    expect(successor.enqueued()[0]).toMatchObject({ fields: { cause: "sweep" } });
   });
 
   test("a kind and a manager that a release adds are watched from then on", async () => {
