@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import pMap from "p-map";
 import * as z from "zod";
 import { releaseKey } from "../contracts/names.ts";
+import { collectGarbageSooner } from "../heap.ts";
 import { TrueupError } from "../problem.ts";
 import { readFile, urlOf, writeFile } from "../store/bucket.ts";
 import type { Fleet } from "../store/fleet.ts";
@@ -107,6 +108,8 @@ export function objectLoader(fleet: Fleet): (hash: string) => Promise<readonly M
     const manifests = parseObjectFile(await readRequiredFile(fleet, objectFilePath(hash)), hash);
     const file = { manifests, memoryBytes: memoryOf(manifests) };
     use(file);
+    // The garbage of a large release could otherwise fill what memory its successor leaves free.
+    if (usedBytes > spareBytes) collectGarbageSooner();
     objectFiles.set(hash, file);
     while (objectFiles.calculatedSize > usedBytes + spareBytes) objectFiles.pop();
     return manifests;
