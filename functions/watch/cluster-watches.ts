@@ -20,6 +20,8 @@ interface ClusterWatches {
    * have not changed.
    */
   update(shard: Shard): Promise<void>;
+  /** True while a watch of any cluster has neither opened nor failed yet. */
+  isStarting(): boolean;
   /** How many clusters have a watch that is failing. */
   unwatched(): number;
   close(): void;
@@ -76,6 +78,7 @@ export function createClusterWatches({ fleet, log }: Invocation): ClusterWatches
         throw error instanceof AggregateError ? error.errors[0] : error;
       });
     },
+    isStarting: () => open.values().some((watch) => watch.isStarting()),
     unwatched: () => [...open.values()].filter((watch) => watch.isFailing()).length,
     close: () => open.forEach((watch) => watch.stop()),
   };

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { failureOf } from "../../shared/runtime/failure.ts";
 import type { Invocation } from "../../shared/runtime/invocation.ts";
 import { createClusterWatches } from "./cluster-watches.ts";
+import { overlapAfter } from "./overlap.ts";
 import { readShard, type Shard } from "./shards.ts";
 import { acquireShardLease } from "./shard-lease.ts";
 
@@ -9,8 +10,6 @@ import { acquireShardLease } from "./shard-lease.ts";
 const renewalMs = 15_000;
 /** Another invocation may take over a lease that has not been renewed for this long. */
 const leaseDurationMs = 45_000;
-/** How long a watcher keeps running after it has lost its lease, while its successor lists. */
-const overlapMs = 30_000;
 /** The time reserved before Lambda's timeout to close connections and write the last log line. */
 const shutdownMs = 5_000;
 const pollMs = 1_000;
@@ -23,7 +22,9 @@ export async function watchShard(index: number, invocation: Invocation): Promise
   const { fleet, log, endsAt } = invocation;
   const nowMs = (): number => fleet.clock.now().getTime();
   const holder = randomUUID();
+  const beganMs = nowMs();
   let endMs = endsAt.getTime() - shutdownMs;
+  let overlapMs = overlapAfter(0);
 
   function acquireLease({ tickMs }: Shard): Promise<boolean> {
     // The lease must expire early enough before the invocation ends for three things: the next
@@ -39,13 +40,30 @@ export async function watchShard(index: number, invocation: Invocation): Promise
   log.info("watcher started", { clusters: first.clusters.length });
   const watches = createClusterWatches(invocation);
   let leaseLost = false;
+  let hasStarted = false;
+  let updating: Promise<void> | undefined;
+
+  /** This runs beside the renewals, because a busy watcher could take longer than its lease lasts. */
+  function update(shard: Shard): void {
+    updating ??= watches
+      .update(shard)
+      .catch(logRenewalFailure)
+      .finally(() => (updating = undefined));
+  }
+
+  function timeStart(): void {
+    const tookMs = nowMs() - beganMs;
+    overlapMs = overlapAfter(tookMs);
+    hasStarted = updating === undefined && !watches.isStarting();
+    if (hasStarted) log.info("watches open", { durationMs: tookMs });
+  }
 
   async function renew(): Promise<void> {
     const shard = await readShard(fleet, index);
-    if (shard !== undefined && (await acquireLease(shard))) return watches.update(shard);
+    if (shard !== undefined && (await acquireLease(shard))) return update(shard);
     leaseLost = true;
     endMs = Math.min(endMs, nowMs() + overlapMs);
-    log.info("shard lease lost");
+    log.info("shard lease lost", { overlapMs });
   }
 
   /** A failure to read or write the table is only logged, and the running watches continue. */
@@ -55,8 +73,9 @@ export async function watchShard(index: number, invocation: Invocation): Promise
 
   try {
     let renewAtMs = nowMs() + renewalMs;
-    await watches.update(first).catch(logRenewalFailure);
+    update(first);
     while (nowMs() < endMs) {
+      if (!hasStarted) timeStart();
       if (!leaseLost && nowMs() >= renewAtMs) {
         renewAtMs = nowMs() + renewalMs;
         await renew().catch(logRenewalFailure);
@@ -67,6 +86,8 @@ export async function watchShard(index: number, invocation: Invocation): Promise
     invocation.measure("UnwatchedClusters", unwatched);
     log.info("watcher stopped", { unwatched });
   } finally {
+    // An update that is still running could open a watch after `close`.
+    await updating;
     watches.close();
   }
 }

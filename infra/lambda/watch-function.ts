@@ -45,6 +45,9 @@ export class WatchFunction extends FleetFunction {
       interests: Object.fromEntries(interested.map(({ name, interest }) => [name, interest])),
     };
 
+    // glibc would give each of V8's threads its own pool of memory, and never return what is in it.
+    this.function.addEnvironment("MALLOC_ARENA_MAX", "1");
+
     // The next tick of the schedule is a better retry than any that Lambda or EventBridge could make.
     const noRetries = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
     const event = RuleTargetInput.fromObject({ version: 1 });

@@ -54,16 +54,20 @@ function endpointOf(cluster: Cluster, aws: Aws, clock: Clock): Endpoint {
       fix: "Wait until it is ACTIVE",
     });
   }
-  let signed: { readonly token: Promise<string>; readonly untilMs: number } | undefined;
+  // All requests share these headers, as each open watch would otherwise keep a copy of the token.
+  let signed: { readonly headers: ReturnType<Endpoint["headers"]>; untilMs: number } | undefined;
   return {
     server: endpoint,
     tls: { ca: Buffer.from(certificateAuthority, "base64").toString() },
-    async headers() {
+    headers() {
       const now = clock.now();
       if (signed === undefined || now.getTime() >= signed.untilMs) {
-        signed = { token: signToken(cluster, aws.home, now), untilMs: now.getTime() + tokenLifeMs };
+        const headers = signToken(cluster, aws.home, now).then((token) => ({
+          authorization: `Bearer ${token}`,
+        }));
+        signed = { headers, untilMs: now.getTime() + tokenLifeMs };
       }
-      return { authorization: `Bearer ${await signed.token}` };
+      return signed.headers;
     },
   };
 }

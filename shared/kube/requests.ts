@@ -1,4 +1,3 @@
-import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
@@ -23,10 +22,19 @@ export interface Request {
 export interface Requests {
   /** Sends a request with a timeout and retries. Rejects with `ApiError` or `UnreachableError`. */
   send<T>(request: Request): Promise<T>;
-  /** Yields each JSON line of a streamed reply, such as a watch. It has no timeout and no retry. */
-  stream(request: Request): AsyncGenerator;
+  /**
+   * Passes each JSON line of a streamed reply, such as a watch, to `onLine`. It resolves once the
+   * server has accepted the request, and has no timeout and no retry.
+   */
+  stream(request: Request, onLine: (line: unknown) => void): Promise<OpenStream>;
   /** How many requests this client has sent, retries included. `writes` does not count dry runs. */
   readonly counts: { readonly requests: number; readonly writes: number };
+}
+
+export interface OpenStream {
+  /** Resolves when the server ends the stream, and rejects if it breaks. `close` may cause either. */
+  readonly ended: Promise<void>;
+  close(): void;
 }
 
 export interface RequestOptions {
@@ -102,28 +110,28 @@ export function requestsOver(transport: Transport, options: RequestOptions): Req
     });
   }
 
-  async function* stream(request: Request): AsyncGenerator {
-    let body: Readable | undefined;
-    try {
-      signal.throwIfAborted();
-      const response = await begin(request, signal, "identity");
-      body = response.body;
-      if (response.status >= 300) await readReply(request, response);
-      // Lines are split by hand because a readline iterator takes 33 KB, and the `watch` function
-      // holds thousands of streams open.
-      let rest = "";
-      for await (const chunk of body.setEncoding("utf8")) {
-        const lines = (chunk as string).split("\n");
-        lines[0] = rest + lines[0];
-        rest = lines.pop() ?? "";
-        for (const line of lines) if (line !== "") yield parseReply(line);
+  function fail(error: unknown): never {
+    throw toTrueupError(error);
+  }
+
+  async function stream(request: Request, onLine: (line: unknown) => void): Promise<OpenStream> {
+    signal.throwIfAborted();
+    const response = await begin(request, signal, "identity").catch(fail);
+    if (response.status >= 300) await readReply(request, response).catch(fail);
+    const { body } = response;
+    // The `watch` function holds thousands of streams open. A readline iterator would take 33 KB
+    // for each, and even a generator takes 2 KB.
+    let rest = "";
+    body.setEncoding("utf8").on("data", (chunk: string) => {
+      const lines = (rest + chunk).split("\n");
+      rest = lines.pop() ?? "";
+      try {
+        for (const line of lines) if (line !== "") onLine(parseReply(line));
+      } catch (error) {
+        body.destroy(error as Error);
       }
-      if (rest !== "") yield parseReply(rest);
-    } catch (error) {
-      throw toTrueupError(error);
-    } finally {
-      body?.destroy();
-    }
+    });
+    return { ended: finished(body, { writable: false }).catch(fail), close: () => body.destroy() };
   }
 
   return { send, stream, counts };

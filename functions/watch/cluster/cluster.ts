@@ -26,6 +26,8 @@ interface ClusterWatchOptions extends ConnectionOptions {
 }
 
 export interface ClusterWatch {
+  /** True while at least one watch has neither opened nor failed yet. */
+  isStarting(): boolean;
   /** True if at least one watch is failing, so that some changes would be missed right now. */
   isFailing(): boolean;
   stop(): void;
@@ -38,14 +40,18 @@ export function watchCluster(options: ClusterWatchOptions): ClusterWatch {
   const { fleet, clock, log } = options;
   const stopped = new AbortController();
   const { signal } = stopped;
+  const starting = new Set<WatchScope>();
   const failing = new Map<WatchScope, string>();
   const clusterLimiter = clusterListLimiter();
 
   const context: WatchContext = {
     clock,
+    signal,
     withStream: openConnections(options, signal),
     listLimiter: (work) => clusterLimiter(() => options.listLimiter(work)),
+    begin: (scope) => void starting.add(scope),
     report(scope, error) {
+      starting.delete(scope);
       if (signal.aborted) return;
       if (error === undefined) {
         if (failing.delete(scope) && failing.size === 0) log.info("watching again");
@@ -78,9 +84,12 @@ export function watchCluster(options: ClusterWatchOptions): ClusterWatch {
   for (const listener of options.listeners) {
     const { interest, name } = listener;
     const [manager, enqueuer] = [fieldManagerName(name), enqueuerFor(listener)];
-    if ("resource" in interest)
-      watchCustomResources(context, { ...interest, manager }, enqueuer, signal);
-    else watchManaged(context, { ...interest, fleet, manager }, enqueuer, signal);
+    if ("resource" in interest) watchCustomResources(context, { ...interest, manager }, enqueuer);
+    else watchManaged(context, { ...interest, fleet, manager }, enqueuer);
   }
-  return { isFailing: () => failing.size > 0, stop: () => stopped.abort() };
+  return {
+    isStarting: () => starting.size > 0,
+    isFailing: () => failing.size > 0,
+    stop: () => stopped.abort(),
+  };
 }

@@ -8,10 +8,7 @@ import type { Transport } from "../../../shared/kube/transport.ts";
  * Runs `work` with a client that may use one HTTP/2 stream of a healthy connection. If that
  * connection dies, the client's requests reject.
  */
-export type WithStream = <T>(
-  options: { readonly signal: AbortSignal; readonly manager?: string },
-  work: (kube: Kube) => Promise<T>,
-) => Promise<T>;
+export type WithStream = <T>(work: (kube: Kube) => Promise<T>) => Promise<T>;
 
 export interface ConnectionOptions {
   connect(): Transport;
@@ -21,8 +18,7 @@ export interface ConnectionOptions {
 }
 
 interface Connection {
-  readonly transport: Transport;
-  readonly lost: AbortSignal;
+  readonly kube: Kube;
   readonly answered: Promise<void>;
   streams: number;
 }
@@ -56,7 +52,9 @@ export function openConnections(options: ConnectionOptions, signal: AbortSignal)
       });
     }
 
-    const connection = { transport, lost: lost.signal, answered: probe(), streams: 0 };
+    // Its watches share one client and one signal, which together take more memory than a stream.
+    const kube = connectKube(transport, { clock, signal: lost.signal, manager: "" });
+    const connection = { kube, answered: probe(), streams: 0 };
     async function keepProbing(): Promise<never> {
       for (await connection.answered; ; await probe()) await clock.sleep(probeMs, signal);
     }
@@ -69,17 +67,14 @@ export function openConnections(options: ConnectionOptions, signal: AbortSignal)
     return connection;
   }
 
-  return async ({ signal: callerSignal, manager = "" }, work) => {
+  return async (work) => {
     signal.throwIfAborted();
     const connection = connections.values().find(({ streams }) => streams < maxStreams) ?? open();
     connection.streams += 1;
-    const done = new AbortController();
     try {
       await connection.answered;
-      const until = AbortSignal.any([callerSignal, connection.lost, done.signal]);
-      return await work(connectKube(connection.transport, { clock, signal: until, manager }));
+      return await work(connection.kube);
     } finally {
-      done.abort();
       connection.streams -= 1;
     }
   };

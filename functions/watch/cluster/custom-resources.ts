@@ -4,7 +4,7 @@ import type { Resource } from "../../../shared/kube/client.ts";
 import type { ObjectMeta } from "../../../shared/kube/object.ts";
 import { digest } from "../../../shared/digest.ts";
 import { owns } from "../../../shared/sync/fields/field-set.ts";
-import { runReflector, type WatchContext } from "./reflector.ts";
+import { startReflector, type WatchContext } from "./reflector.ts";
 import type { Enqueuer } from "./enqueuer.ts";
 
 /** The metadata needed to tell a change by someone else from the controller's own writes. */
@@ -28,10 +28,9 @@ export function watchCustomResources(
   context: WatchContext,
   { resource, manager }: { readonly resource: Resource; readonly manager: string },
   enqueuer: Enqueuer,
-  signal: AbortSignal,
 ): void {
   let known: Map<string, Snapshot> | undefined;
-  void runReflector<Snapshot>(
+  startReflector<Snapshot>(
     context,
     { resource },
     {
@@ -57,7 +56,6 @@ export function watchCustomResources(
         }
       },
     },
-    signal,
   );
 }
 

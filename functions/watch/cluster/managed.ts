@@ -8,10 +8,9 @@ import {
   type StoredLedger,
 } from "../../../shared/sync/ledger/store.ts";
 import { groupKindOf } from "../../../shared/sync/observe/catalog.ts";
-import { observeObject } from "../../../shared/sync/observe/observed.ts";
 import { managedLabel } from "../../../shared/manifest/annotations.ts";
-import { toCacheEntry, isExpected, trackDrift } from "./drift.ts";
-import { runReflector, type WatchContext } from "./reflector.ts";
+import { isExpected, summaryOf, trackDrift } from "./drift.ts";
+import { startReflector, type WatchContext } from "./reflector.ts";
 import type { Enqueuer } from "./enqueuer.ts";
 
 /** Identifies the function whose objects are watched. */
@@ -29,36 +28,34 @@ export function watchManaged(
   context: WatchContext,
   managedBy: ManagedBy,
   enqueuer: Enqueuer,
-  signal: AbortSignal,
 ): void {
   const { fleet, manager, ledgerNamespace: namespace } = managedBy;
+  const labelSelector = `${managedLabel}=${manager}`;
   const drift = trackDrift(enqueuer);
-  const kinds = new Map<string, AbortController>();
+  const kinds = new Map<string, () => void>();
   let versionsRead = new Set<string>();
   let ledgersInUse: readonly string[] = [];
 
-  function watchKind(resource: ServedKind, takeOver: readonly string[]): AbortController {
-    const stop = new AbortController();
-    const groupKind = groupKindOf(resource);
-    const kind = kindKey(groupKind);
-    stop.signal.addEventListener("abort", () => drift.forget(kind));
-    void runReflector(
+  /** Returns the way to stop. */
+  function watchKind(resource: ServedKind, takeOver: readonly string[]): () => void {
+    const { group, kind } = groupKindOf(resource);
+    const key = kindKey({ group, kind });
+    const stop = startReflector(
       context,
-      { resource, labelSelector: `${managedLabel}=${manager}` },
+      { resource, labelSelector },
       {
-        transform(object) {
-          const { namespace: itsNamespace, name } = object.metadata;
-          const identity = { ...groupKind, namespace: itsNamespace, name };
-          return toCacheEntry(
-            observeObject(identity, object, { manager, takeOver, now: context.clock.now() }),
-          );
+        transform({ metadata }) {
+          const identity = { group, kind, namespace: metadata.namespace, name: metadata.name };
+          return summaryOf(identity, metadata, { manager, takeOver, now: context.clock.now() });
         },
-        onList: (items) => drift.onList(kind, items),
-        onChange: (item, gone) => drift.onChange(kind, item, gone),
+        onList: (items) => drift.onList(key, items),
+        onChange: (item, gone) => drift.onChange(key, item, gone),
       },
-      AbortSignal.any([signal, stop.signal]),
     );
-    return stop;
+    return () => {
+      stop();
+      drift.forget(key);
+    };
   }
 
   function watchKindsOf(ledgers: readonly StoredLedger[]): void {
@@ -75,7 +72,7 @@ export function watchManaged(
     }
     for (const [key, stop] of kinds) {
       if (desired.has(key)) continue;
-      stop.abort();
+      stop();
       kinds.delete(key);
     }
     for (const [key, resource] of desired) {
@@ -97,9 +94,7 @@ export function watchManaged(
   }
 
   async function read(): Promise<void> {
-    const all = await context.withStream({ signal, manager }, (kube) =>
-      readLedgers(kube, namespace),
-    );
+    const all = await context.withStream((kube) => readLedgers({ ...kube, manager }, namespace));
     versionsRead = new Set(
       all.flatMap(({ head, parts }) => [head, ...parts].map((pin) => pin.resourceVersion)),
     );
@@ -109,7 +104,7 @@ export function watchManaged(
     drift.setExpected(ours.flatMap(({ contents }) => contents?.entries ?? []));
   }
 
-  void runReflector(
+  startReflector(
     context,
     {
       resource: secrets,
@@ -121,6 +116,5 @@ export function watchManaged(
       onList: () => enqueuer.pauseDuring(read()),
       onChange: (version) => (versionsRead.has(version) ? undefined : enqueuer.pauseDuring(read())),
     },
-    signal,
   );
 }

@@ -6,6 +6,7 @@ import {
   type Resource,
 } from "../../../shared/kube/client.ts";
 import type { LiveObject } from "../../../shared/kube/object.ts";
+import type { OpenStream } from "../../../shared/kube/requests.ts";
 import type { WithStream } from "./connections.ts";
 import type { Limiter } from "./limiter.ts";
 
@@ -14,7 +15,11 @@ export interface WatchContext {
   readonly withStream: WithStream;
   readonly listLimiter: Limiter;
   readonly clock: Clock;
-  /** Called with an error when a watch fails, and without one when it recovers or is stopped. */
+  /** Aborts when the cluster is no longer watched. */
+  readonly signal: AbortSignal;
+  /** Called when a watch is asked for. It is starting until its first report. */
+  begin(scope: WatchScope): void;
+  /** Called with an error when a watch fails, and without one when it runs or is stopped. */
   report(scope: WatchScope, error?: unknown): void;
 }
 
@@ -25,7 +30,7 @@ export interface WatchScope {
 }
 
 /**
- * Receives a reflector's results. No method is called after the signal has aborted. If a method
+ * Receives a reflector's results. No method is called after it has been stopped. If a method
  * rejects, the watch counts as failed and starts again.
  */
 interface EventHandler<T> {
@@ -40,9 +45,11 @@ interface EventHandler<T> {
 }
 
 interface Reflector<T> {
+  readonly context: WatchContext;
   readonly scope: WatchScope;
   readonly handler: EventHandler<T>;
-  readonly signal: AbortSignal;
+  isStopped: boolean;
+  stream?: OpenStream;
 }
 
 interface WatchEvent {
@@ -50,74 +57,104 @@ interface WatchEvent {
   readonly object: LiveObject;
 }
 
-const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const pageSize = 250;
 const firstPauseMs = 250;
 const longestPauseMs = 15_000;
 
 /**
- * Lists and then watches until the signal aborts, like client-go's Reflector. It never rejects.
- * Whenever a watch ends, it lists again instead of resuming, which handles 410 Gone, an API server
- * restart and a restored etcd in the same way.
+ * Lists and then watches, like client-go's Reflector, until the context's signal aborts or the
+ * returned function is called. A watcher has thousands of these, so none has a signal of its own.
  */
-export async function runReflector<T>(
+export function startReflector<T>(
   context: WatchContext,
   scope: WatchScope,
   handler: EventHandler<T>,
-  signal: AbortSignal,
-): Promise<void> {
-  const { clock } = context;
-  for (
-    let pauseMs = firstPauseMs;
-    !signal.aborted;
-    pauseMs = Math.min(2 * pauseMs, longestPauseMs)
-  ) {
-    const beganMs = clock.now().getTime();
-    try {
-      await context.withStream({ signal }, (kube) =>
-        listAndWatch(context, kube, { scope, handler, signal }),
-      );
-    } catch (error) {
-      if (!signal.aborted) context.report(scope, error);
-    }
-    if (clock.now().getTime() - beganMs > longestPauseMs) pauseMs = firstPauseMs;
-    await clock.sleep(pauseMs * (0.5 + Math.random() / 2), signal).catch(() => undefined);
-  }
-  context.report(scope);
+): () => void {
+  const reflector: Reflector<T> = { context, scope, handler, isStopped: false };
+  context.begin(scope);
+  void run(reflector);
+  return () => {
+    reflector.isStopped = true;
+    reflector.stream?.close();
+    context.report(scope);
+  };
 }
 
-async function listAndWatch<T>(
-  context: WatchContext,
-  kube: Kube,
-  { scope, handler, signal }: Reflector<T>,
-): Promise<void> {
+function isOver<T>({ isStopped, context }: Reflector<T>): boolean {
+  return isStopped || context.signal.aborted;
+}
+
+/**
+ * Whenever a watch ends, this lists again instead of resuming, which handles 410 Gone, an API server
+ * restart and a restored etcd in the same way. It never rejects.
+ */
+async function run<T>(reflector: Reflector<T>): Promise<void> {
+  const { context, scope } = reflector;
+  const { clock, signal } = context;
+  let pauseMs = firstPauseMs;
+  while (!isOver(reflector)) {
+    const beganMs = clock.now().getTime();
+    try {
+      await context.withStream(async (kube) => watch(reflector, kube, await list(reflector, kube)));
+    } catch (error) {
+      if (!isOver(reflector)) context.report(scope, error);
+    }
+    if (isOver(reflector)) return;
+    if (clock.now().getTime() - beganMs > longestPauseMs) pauseMs = firstPauseMs;
+    await clock.sleep(pauseMs * (0.5 + Math.random() / 2), signal).catch(() => undefined);
+    pauseMs = Math.min(2 * pauseMs, longestPauseMs);
+  }
+}
+
+/** Resolves to the resourceVersion of the list. */
+async function list<T>(reflector: Reflector<T>, kube: Kube): Promise<string> {
+  const { context, scope, handler } = reflector;
   const { resource, namespace, labelSelector } = scope;
+  const options = { namespace, labelSelector, metadataOnly: true, pageSize };
+  const { items, resourceVersion } = await context.listLimiter(() =>
+    kube.scan(resource, options, (object) => handler.transform(object)),
+  );
+  if (!isOver(reflector)) await handler.onList(items);
+  return resourceVersion;
+}
 
-  /** This is a separate function so that the listed items can be freed while the watch runs. */
-  async function list(): Promise<string> {
-    const options = { namespace, labelSelector, metadataOnly: true, pageSize };
-    const { items, resourceVersion } = await context.listLimiter(() =>
-      kube.scan(resource, options, (object) => handler.transform(object)),
-    );
-    signal.throwIfAborted();
-    await handler.onList(items);
-    return resourceVersion;
+async function watch<T>(reflector: Reflector<T>, kube: Kube, from: string): Promise<void> {
+  if (isOver(reflector)) return;
+  const { context, scope } = reflector;
+  const { resource, namespace, labelSelector } = scope;
+  // This resolves if the server sends an error such as 410 Gone, and rejects if the handler does.
+  const broken = Promise.withResolvers<void>();
+  let handled = Promise.resolve();
+  const stream = await kube.stream(
+    {
+      method: "GET",
+      path: pathOf(resource, { namespace }),
+      query: { watch: true, resourceVersion: from, labelSelector },
+      accept,
+    },
+    (line) => {
+      const event = line as WatchEvent;
+      if (event.type === "ERROR") return broken.resolve();
+      handled = handled.then(() => handle(reflector, event)).catch(broken.reject);
+    },
+  );
+  reflector.stream = stream;
+  if (isOver(reflector)) stream.close();
+  else context.report(scope);
+  try {
+    await Promise.race([stream.ended, broken.promise]);
+  } finally {
+    stream.close();
+    // No event of this watch may be handled after the next list.
+    await handled;
   }
+}
 
-  const events = kube.stream({
-    method: "GET",
-    path: pathOf(resource, { namespace }),
-    query: { watch: true, resourceVersion: await list(), labelSelector },
-    accept: `${metadataOnly},application/json`,
-  });
-  context.report(scope);
-  for await (const event of events) {
-    const { type, object } = event as WatchEvent;
-    if (type === "ERROR" || signal.aborted) return;
-    if (type === "BOOKMARK") continue;
-    // kubectl's last-applied annotation can contain a Secret's values, even in a metadata-only
-    // event.
-    Reflect.deleteProperty(object.metadata.annotations ?? {}, lastAppliedAnnotation);
-    await handler.onChange(handler.transform(object), type === "DELETED");
-  }
+function handle<T>(reflector: Reflector<T>, { type, object }: WatchEvent): void | Promise<void> {
+  if (type === "BOOKMARK" || isOver(reflector)) return;
+  // kubectl's last-applied annotation can contain a Secret's values, even in a metadata-only event.
+  Reflect.deleteProperty(object.metadata.annotations ?? {}, lastAppliedAnnotation);
+  const { handler } = reflector;
+  return handler.onChange(handler.transform(object), type === "DELETED");
 }

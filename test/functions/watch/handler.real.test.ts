@@ -1,7 +1,8 @@
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
 import { machines } from "../../../functions/machine/machine.ts";
 import { osConfigs } from "../../../shared/kube/gardener.ts";
 import { readClusters, writeCluster } from "../../../shared/store/table/clusters.ts";
+import { partitions } from "../../../shared/store/table/keys.ts";
 import { fleetOf } from "../../stage/fleet.ts";
 import { useStage } from "../../stage/use-stage.ts";
 import { clusterWith, tagged } from "../../support/fleet.ts";
@@ -140,6 +141,7 @@ test("a running watcher takes up a new cluster, and an unreachable one blocks no
 });
 
 test("near its end a watcher gets one successor, and stops soon after", async () => {
+  await untilLogged("watches open", 1);
   await failToWatch("dim");
   const first = stage.lambda.invocations("watch").find(({ outcome }) => outcome === "running");
   await stage.clock.jump(first!.startedAt.getTime() + 800_000 - stage.clock.now().getTime());
@@ -157,6 +159,41 @@ test("near its end a watcher gets one successor, and stops soon after", async ()
   ]);
   await edit("third");
   await repaired("third");
+});
+
+test("a watcher that is slow to start keeps its lease, and gives its successor as long", async () => {
+  await stage.clock.jump(900_000);
+  await untilRunning(0);
+  const [isRead, mayAnswer] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+  const stopHolding = stage.aws.intercept(async ({ caller, operation, input }, next) => {
+    const readsCluster = operation === "GetItem" && input.Key.pk.S === partitions.clusters;
+    if (caller.origin?.function === "watch" && readsCluster) {
+      isRead.resolve();
+      await mayAnswer.promise;
+    }
+    return next();
+  });
+  onTestFinished(() => (stopHolding(), mayAnswer.resolve()));
+  const leaseWrites = () =>
+    stage.aws
+      .calls({ service: "dynamodb", operation: "UpdateItem" })
+      .filter(({ input, status }) => input.Key.pk.S === partitions.shardLeases && status === 200);
+  await tick();
+  await isRead.promise;
+  const before = leaseWrites().length;
+
+  await stage.clock.jump(100_000);
+  await eventually(() => expect(leaseWrites().length).toBeGreaterThan(before));
+  const opened = logged("watches open").length;
+  mayAnswer.resolve();
+  await untilLogged("watches open", opened + 1);
+  await stage.clock.jump(600_000);
+  await tick();
+  await untilLogged("watcher started", 3);
+  await stage.clock.jump(15_000);
+
+  await untilLogged("shard lease lost", 1);
+  expect(logged("shard lease lost")[0]?.overlapMs).toBeGreaterThanOrEqual(125_000);
 });
 
 test("a killed watcher is replaced, and what happened meanwhile is repaired", async () => {

@@ -102,14 +102,22 @@ test("a server that the CA did not sign is refused", async () => {
   await expect(kube.list(configMaps)).rejects.toMatchObject({ untrusted: true });
 });
 
-test("a watch yields events as they come", async () => {
+test("a watch delivers events as they come", async () => {
   const { kube } = passOn(cluster.endpoint());
   await kube.create(configMaps, configMap("watched"));
   const query = { watch: true, fieldSelector: "metadata.name=watched" };
 
-  const first = await kube.stream({ method: "GET", path: "/api/v1/configmaps", query }).next();
+  const first = Promise.withResolvers();
 
-  expect(first.value).toMatchObject({ type: "ADDED", object: { metadata: { name: "watched" } } });
+  const request = { method: "GET", path: "/api/v1/configmaps", query } as const;
+  const stream = await kube.stream(request, first.resolve);
+
+  expect(await first.promise).toMatchObject({
+    type: "ADDED",
+    object: { metadata: { name: "watched" } },
+  });
+  stream.close();
+  await stream.ended.catch(() => undefined);
 });
 
 test("a stopped server is unreachable, and the same client reconnects after its restart", async () => {
