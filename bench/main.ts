@@ -8,6 +8,7 @@ import { load } from "./fleet/load.ts";
 import { memory } from "./fleet/memory.ts";
 import { repair } from "./fleet/repair.ts";
 import { sweep } from "./fleet/sweep.ts";
+import { watch } from "./fleet/watch.ts";
 import { inputLimits } from "./limits.ts";
 import { progress, publish, type Suite } from "./report.ts";
 import { corpus } from "./sync/corpus.ts";
@@ -23,6 +24,7 @@ const suites: readonly Suite[] = [
   repair,
   load,
   memory,
+  watch,
   sweep,
   cost,
   eksKinds,

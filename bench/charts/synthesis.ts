@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "no
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { load } from "js-yaml";
-import { figure, findingsTable, median, spread, type Suite, table } from "../report.ts";
+import { spread, type Suite, table } from "../report.ts";
 
 const source = join(import.meta.dirname, "../../../shared/charts");
 const program = join(import.meta.dirname, "../../bin/trueup.js");
@@ -86,9 +86,8 @@ export const charts: Suite = {
     }));
     rmSync(folder, { recursive: true });
     const of = (key: keyof (typeof samples)[number]): number[] => samples.map((each) => each[key]);
-    const [cold, warm] = [median(of("cold")), median(of("warm"))];
-    return Promise.resolve([
-      ...table(
+    return Promise.resolve(
+      table(
         [
           "Empty cache",
           "Nothing changed",
@@ -96,15 +95,6 @@ export const charts: Suite = {
         ],
         [[spread(of("cold"), "s"), spread(of("warm"), "s"), spread(of("helm"), "s")]],
       ),
-      ...findingsTable([
-        { measure: "Empty cache", goal: "under 30 s", result: `${figure(cold)} s`, met: cold < 30 },
-        {
-          measure: "Nothing changed",
-          goal: "under 7.5 s, and under a quarter of the first run",
-          result: `${figure(warm)} s, ${figure((100 * warm) / cold)}%`,
-          met: warm < Math.min(7.5, cold / 4),
-        },
-      ]),
-    ]);
+    );
   },
 };

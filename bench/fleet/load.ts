@@ -5,10 +5,9 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { bundling, minified, root, withKindParts } from "../../scripts/bundling.ts";
-import { findingsTable, median, spread, type Suite, table } from "../report.ts";
+import { median, spread, type Suite, table } from "../report.ts";
 
 const rounds = 41;
-const [mostTimes, mostMb] = [1.3, 3];
 const shipped = join(root, "dist/functions/bundle/index.mjs");
 
 export const load: Suite = {
@@ -17,41 +16,23 @@ export const load: Suite = {
     const folder = mkdtempSync(join(tmpdir(), "trueup-load-"));
     try {
       const baselines = [
-        { name: "its packages alone", file: await baseline(folder, "packages") },
-        { name: "those and its Node modules", file: await baseline(folder, "all") },
+        { name: "Its packages alone", file: await baseline(folder, "packages") },
+        { name: "Those and its Node modules", file: await baseline(folder, "all") },
       ];
       const ours = { name: "`bundle`", file: shipped, ms: [] as number[] };
       const theirs = baselines.map((each) => ({ ...each, ms: [] as number[] }));
       for (let round = 0; round < rounds; round += 1) {
         for (const { file, ms } of [ours, ...theirs]) ms.push(loadMs(file));
       }
-      return [
-        ...findingsTable([
-          ...theirs.map(({ name, ms }) => {
-            const times = median(ours.ms) / median(ms);
-            return {
-              measure: `Loading \`bundle\` against ${name}`,
-              goal: `at most ${mostTimes} times`,
-              result: `${times.toFixed(2)} times`,
-              met: times <= mostTimes,
-            };
-          }),
-          {
-            measure: "Its size",
-            goal: `under ${mostMb} MB`,
-            result: `${megabytesOf(shipped).toFixed(2)} MB`,
-            met: megabytesOf(shipped) < mostMb,
-          },
+      return table(
+        ["Code", "Loads in", "Times its packages alone", "MB"],
+        [ours, ...theirs].map(({ name, ms, file }) => [
+          name,
+          spread(ms),
+          (median(ms) / median(theirs[0]?.ms ?? [])).toFixed(2),
+          megabytesOf(file).toFixed(2),
         ]),
-        ...table(
-          ["Code", "Loads in", "MB"],
-          [ours, ...theirs].map(({ name, ms, file }) => [
-            name.replace(/^\w/, (first) => first.toUpperCase()),
-            spread(ms),
-            megabytesOf(file).toFixed(2),
-          ]),
-        ),
-      ];
+      );
     } finally {
       rmSync(folder, { recursive: true });
     }

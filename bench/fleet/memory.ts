@@ -1,27 +1,25 @@
-import { strictEqual } from "node:assert";
+import { ok, strictEqual } from "node:assert";
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { valueAt } from "../../shared/json.ts";
 import type { KubeObject } from "../../shared/kube/object.ts";
 import { limits, megabyte } from "../../shared/yaml/limits.ts";
 import { hasOutsideData, outsideData } from "../../test/support/outside-data.ts";
-import { figure, type Finding, findingsTable, progress, type Suite, table } from "../report.ts";
+import { figure, progress, type Suite, table } from "../report.ts";
 import { asYaml } from "../workload.ts";
+import { addHeapProbe, retainedMb } from "./heap.ts";
 import { peakRssMb, pidsOf } from "./process.ts";
+import { redeployer } from "./redeploy.ts";
 import { type FleetRig, withFleet } from "./rig.ts";
-import { endShift, openWatches, startWatcher } from "./watcher.ts";
 
 const quietPasses = 20;
-const invocations = 3;
-const deploys = 8;
+const deploys = 20;
+/** Measuring what is retained collects all garbage. After every deploy, that would lower the peak. */
+const measuredDeploys = [1, 5, 10, 15, deploys];
+/** How much more the last deploy may retain than the fifth. One leaked release is over 100 MB. */
+const mostGrowthMb = 5;
 const dayMs = 86_400_000;
 
-interface Peaks {
-  readonly name: string;
-  readonly limitMb: number;
-  /** After each step. They come from one process, and so can only grow. */
-  readonly peaksMb: readonly number[];
-}
+type Row = readonly (string | number)[];
 
 export const memory: Suite = {
   name: "memory",
@@ -32,32 +30,28 @@ export const memory: Suite = {
       await ofBundle("5,000 objects", 512, (rig) => rig.workloadOf(5000)),
     ];
     const largest = [
-      await ofDeploys(128, (bytes) => "x".repeat(bytes)),
-      await ofDeploys(limits.objects, costlyText),
+      ...(await ofDeploys(128, (bytes) => "x".repeat(bytes))),
+      ...(await ofDeploys(limits.objects, costlyText)),
     ];
+    const steps = ["First apply", `${quietPasses} quiet passes`, "Full verification"];
     return [
-      ...findingsTable([...bundles, ...largest, await ofWatcher(100)].map(findingOf)),
-      ...table(
-        ["Peak so far, MB", "First apply", `${quietPasses} quiet passes`, "Full verification"],
-        bundles.map(({ name, peaksMb }) => [name, ...peaksMb]),
-      ),
-      ...table(
-        ["Peak so far, MB", ...Array.from({ length: deploys }, (_, at) => `Deploy ${at + 1}`)],
-        largest.map(({ name, peaksMb }) => [name, ...peaksMb]),
-      ),
+      ...table(["Peak so far, MB", "Function's size", ...steps], bundles),
+      ...table(["Bundle", "MB", ...measuredDeploys.map((each) => `Deploy ${each}`)], largest),
     ];
   },
 };
 
-function ofBundle(
-  name: string,
-  limitMb: number,
-  pathOf: (rig: FleetRig) => string,
-): Promise<Peaks> {
+/** The peak of the `bundle` function so far. It throws if Lambda would have killed the function. */
+function checkedPeakMb({ stage: { lambda } }: FleetRig): number {
+  const [peakMb, { memoryMb }] = [peakRssMb(lambda.invocations("bundle")), lambda.find("bundle")];
+  ok(peakMb <= memoryMb, `bundle took ${figure(peakMb)} MB of its ${memoryMb}`);
+  return peakMb;
+}
+
+function ofBundle(name: string, memoryMb: number, pathOf: (rig: FleetRig) => string): Promise<Row> {
   progress(`  ${name}`);
   return withFleet(async (rig) => {
     const { stage } = rig;
-    const peak = (): number => peakRssMb(stage.lambda.invocations("bundle"));
     /** The most requests of any pass, as a timer's may come before the sweep's. */
     async function sweepAfter(ms: number): Promise<number> {
       const before = stage.logs("bundle").length;
@@ -72,14 +66,14 @@ function ofBundle(
     }
 
     await rig.deploy(pathOf(rig));
-    Object.assign(stage.lambda.find("bundle"), { memoryMb: limitMb });
+    Object.assign(stage.lambda.find("bundle"), { memoryMb });
     await rig.start();
-    const peaksMb = [peak()];
+    const peaksMb = [checkedPeakMb(rig)];
     let quiet = 0;
     for (let pass = 0; pass < quietPasses; pass += 1) quiet = await sweepAfter(0);
-    peaksMb.push(peak());
+    peaksMb.push(checkedPeakMb(rig));
     if ((await sweepAfter(dayMs)) < 2 * quiet) throw new Error("a day brought no verification");
-    return { name, limitMb, peaksMb: [...peaksMb, peak()] };
+    return [name, memoryMb, ...peaksMb, checkedPeakMb(rig)];
   });
 }
 
@@ -95,7 +89,7 @@ function costlyText(bytes: number, index: number): string {
 function ofDeploys(
   objects: number,
   textOf: (bytes: number, index: number) => string,
-): Promise<Peaks> {
+): Promise<Row[]> {
   const name = `${limits.bytes / megabyte} MB in ${figure(objects)} ConfigMaps`;
   progress(`  ${name}`);
   const configMap = (index: number, text: string): KubeObject => ({
@@ -110,51 +104,31 @@ function ofDeploys(
   );
   return withFleet(async (rig) => {
     const { stage, first } = rig;
-    const peaksMb: number[] = [];
-    for (let deploy = 0; deploy < deploys; deploy += 1) {
-      // The added line moves every object down, so no stored file is the same as before.
-      const text = "\n".repeat(deploy) + asYaml([configMap(0, String(deploy))]) + rest;
-      await rig.deploy(stage.project({ "objects.yaml": text }).folder);
-      if (deploy === 0) await rig.start();
-      else await stage.sweep("bundle");
-      const configMaps = { apiVersion: "v1", plural: "configmaps" };
-      const live = await first.apiServer.kube.get(configMaps, configMap(0, "").metadata);
-      strictEqual(valueAt(live, "data", "text"), String(deploy));
-      const served = stage.lambda.invocations("bundle");
-      strictEqual(pidsOf(served).length, 1, "the function did not stay warm");
-      peaksMb.push(peakRssMb(served));
-      progress(`    ${figure(Math.max(...peaksMb))} MB`);
-    }
-    return { name, limitMb: stage.lambda.find("bundle").memoryMb, peaksMb };
-  });
-}
-
-function ofWatcher(clusters: number): Promise<Peaks> {
-  const name = `\`watch\` on ${clusters} clusters, ${invocations} invocations in a row`;
-  progress(`  ${name}`);
-  return withFleet(async (rig) => {
-    const { lambda } = rig.stage;
-    await rig.deploy(rig.workloadOf(500), { watch: {} });
+    const changing = configMap(0, "deploy 1");
+    await rig.deploy(stage.project({ "objects.yaml": asYaml([changing]) + rest }).folder);
+    addHeapProbe(stage, "bundle");
     await rig.start();
-    await rig.growTo(clusters);
-    const ownWatches = await openWatches(rig);
-    for (let invocation = 0; invocation < invocations; invocation += 1) {
-      await startWatcher(rig, ownWatches);
-      // This includes a renewal of the shard lease, and a check of each connection.
-      await sleep(16_000);
-      await endShift(rig);
+    // `dispatch` asks for the pass of each deploy. This would ask for a second, which doubles the time.
+    stage.queues.pause("rollout");
+    const redeploy = redeployer(stage, "deploy 1");
+    const [peaks, retained]: [number[], number[]] = [[], []];
+    for (let deploy = 1; deploy <= deploys; deploy += 1) {
+      if (deploy > 1) await redeploy(`deploy ${deploy}`);
+      const configMaps = { apiVersion: "v1", plural: "configmaps" };
+      const live = await first.apiServer.kube.get(configMaps, changing.metadata);
+      strictEqual(valueAt(live, "data", "text"), `deploy ${deploy}`);
+      strictEqual(pidsOf(stage.lambda.invocations("bundle")).length, 1, "it did not stay warm");
+      const peakMb = checkedPeakMb(rig);
+      progress(`    deploy ${deploy}: ${figure(peakMb)} MB`);
+      if (!measuredDeploys.includes(deploy)) continue;
+      peaks.push(peakMb);
+      retained.push(await retainedMb(stage, "bundle"));
     }
-    const peaksMb = [peakRssMb(lambda.invocations("watch"))];
-    return { name, limitMb: lambda.find("watch").memoryMb, peaksMb };
+    const growthMb = (retained.at(-1) ?? NaN) - (retained[1] ?? NaN);
+    ok(growthMb <= mostGrowthMb, `bundle retains ever more: ${retained.map(figure).join(", ")} MB`);
+    return [
+      [name, "Peak so far", ...peaks],
+      ["", "Retained", ...retained],
+    ];
   });
-}
-
-function findingOf({ name, limitMb, peaksMb }: Peaks): Finding {
-  const peakMb = Math.max(...peaksMb);
-  return {
-    measure: name,
-    goal: `within ${limitMb} MB`,
-    result: `${figure(peakMb)} MB`,
-    met: peakMb <= limitMb,
-  };
 }

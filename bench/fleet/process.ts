@@ -17,6 +17,12 @@ export function countersOf(pid: number): Counters {
   };
 }
 
+/** The CPU time of all its threads. It is cheaper to read than `countersOf`, in steps of 10 ms. */
+export function cpuMsOf(pid: number): number {
+  const [user, system] = read(pid, "stat").split(") ").at(-1)?.split(" ").slice(11) ?? [];
+  return (Number(user) + Number(system)) * 10;
+}
+
 /** The most that any of the processes behind these invocations has ever held. */
 export function peakRssMb(invocations: readonly Invocation[]): number {
   return Math.max(...pidsOf(invocations).map((pid) => field(pid, "status", "VmHWM"))) / 1024;

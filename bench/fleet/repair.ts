@@ -1,10 +1,9 @@
 import { valueAt } from "../../shared/json.ts";
-import { figure, findingsTable, spread, type Suite } from "../report.ts";
+import { figure, spread, type Suite, table } from "../report.ts";
 import { waitFor, withFleet } from "./rig.ts";
 import { openWatches, startWatcher } from "./watcher.ts";
 
 const edits = 40;
-const goalMs = 2_000;
 const configMaps = { apiVersion: "v1", plural: "configmaps" };
 
 export const repair: Suite = {
@@ -27,13 +26,9 @@ export const repair: Suite = {
         samples.push(performance.now() - before);
       }
       const p95 = samples.toSorted((a, b) => a - b)[Math.ceil(edits * 0.95) - 1] ?? NaN;
-      return findingsTable([
-        {
-          measure: `Hand edit to repaired, ${edits} edits in a row`,
-          goal: `95th percentile under ${figure(goalMs)} ms`,
-          result: `${figure(p95)} ms; median ${spread(samples)}`,
-          met: p95 < goalMs,
-        },
-      ]);
+      return table(
+        ["Edits in a row", "From an edit to its repair", "95th percentile"],
+        [[edits, spread(samples), `${figure(p95)} ms`]],
+      );
     }),
 };
