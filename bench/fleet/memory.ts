@@ -24,14 +24,14 @@ type Row = readonly (string | number)[];
 export const memory: Suite = {
   name: "memory",
   async run() {
+    const largest = [
+      ...(await ofDeploys(limits.objects, costlyText)),
+      ...(await ofDeploys(128, (bytes) => "x".repeat(bytes))),
+    ];
     const prometheus = (): string => outsideData("corpus", "kube-prometheus");
     const bundles = [
       ...(hasOutsideData ? [await ofBundle("kube-prometheus", 256, prometheus)] : []),
       await ofBundle("5,000 objects", 512, (rig) => rig.workloadOf(5000)),
-    ];
-    const largest = [
-      ...(await ofDeploys(128, (bytes) => "x".repeat(bytes))),
-      ...(await ofDeploys(limits.objects, costlyText)),
     ];
     const steps = ["First apply", `${quietPasses} quiet passes`, "Full verification"];
     return [
@@ -123,6 +123,7 @@ function ofDeploys(
       if (!measuredDeploys.includes(deploy)) continue;
       peaks.push(peakMb);
       retained.push(await retainedMb(stage, "bundle"));
+      progress(`      retained: ${figure(retained.at(-1) ?? NaN)} MB`);
     }
     const growthMb = (retained.at(-1) ?? NaN) - (retained[1] ?? NaN);
     ok(growthMb <= mostGrowthMb, `bundle retains ever more: ${retained.map(figure).join(", ")} MB`);

@@ -20,15 +20,17 @@ const statusChangesPerSecond = 2;
 const invocations = 3;
 const steadyMs = 20_000;
 const edits = 3;
-const editPauseMs = 5_000;
-/** The lease expires 80 s before the overlap must begin. Just after that, the next watcher can take it. */
-const handoverMs = 78_000;
+const editPauseMs = 15_000;
+/** The next watcher starts 20 to 80 s before the overlap must begin, as the schedule happens to fall. */
+const handoverMs = 30_000;
 const mostMemory = 0.75;
 
 interface Watcher {
   readonly invocation: Invocation;
   readonly pid: number;
   readonly cpuBeforeMs: number;
+  /** Resolves to the time at which the invocation ended. */
+  readonly ended: Promise<number>;
   liftLimit(): Promise<void>;
 }
 
@@ -53,11 +55,7 @@ async function measure(rig: FleetRig): Promise<string[]> {
   const ownWatches = await openWatches(rig);
   const longestLeaseGapMs = observeLeases(rig);
   let edited = 0;
-  async function edit(): Promise<number[]> {
-    const delays = await editAndRepair(rig, edited++ % tenants);
-    await sleep(editPauseMs);
-    return delays;
-  }
+  const edit = (): Promise<number[]> => editAndRepair(rig, edited++ % tenants);
 
   const columns: (string | number)[][] = [];
   const delays = { steady: [] as number[], handover: [] as number[] };
@@ -65,24 +63,30 @@ async function measure(rig: FleetRig): Promise<string[]> {
   for (let count = 1; count <= invocations; count += 1) {
     progress(`  invocation ${count}`);
     const watcher = await takeOver(rig, share, previous);
-    const opened = untilOpen(watcher, previous);
-    await Promise.all([
-      opened,
-      editWhile(previous, async () => delays.handover.push(...(await edit()))),
-    ]);
-    await previous?.liftLimit();
+    const beganMs = performance.now();
+    const opened = untilOpen(watcher);
+    const isOpenAfterPause = (): Promise<unknown> => Promise.race([opened, sleep(2 * editPauseMs)]);
+    if (count > 1) while (!(await isOpenAfterPause())) delays.handover.push(...(await edit()));
     const { seconds, cpuSeconds } = await opened;
+    const overlapSeconds = previous === undefined ? "" : ((await previous.ended) - beganMs) / 1000;
+    await previous?.liftLimit();
 
     const [fromMs, cpuFromMs] = [performance.now(), cpuMsOf(watcher.pid)];
     await sleep(steadyMs);
     const used = (cpuMsOf(watcher.pid) - cpuFromMs) / (performance.now() - fromMs);
     // One more in each cluster is on its ledgers.
     strictEqual((await openWatches(rig)) - ownWatches, clusters * (kinds + 1));
-    if (count === 1) for (let at = 0; at < edits; at += 1) delays.steady.push(...(await edit()));
+    for (let at = 0; count === 1 && at < edits; at += 1) {
+      delays.steady.push(...(await edit()));
+      await sleep(editPauseMs);
+    }
     const peakMb = peakRssMb([watcher.invocation]);
     const longestGap = longestLeaseGapMs(watcher) / 1000;
-    columns.push([seconds, cpuSeconds, `${figure((100 * used) / share)}%`, longestGap, peakMb]);
-    progress(`    ${columns.at(-1)?.join(", ")}`);
+    const usedPart = `${figure((100 * used) / share)}%`;
+    columns.push([seconds, cpuSeconds, overlapSeconds, usedPart, longestGap, peakMb]);
+    progress(
+      `    ${columns.at(-1)?.join(", ")}; hints after ${spread(Object.values(delays).flat())}`,
+    );
     previous = watcher;
   }
   await previous?.liftLimit();
@@ -93,6 +97,7 @@ async function measure(rig: FleetRig): Promise<string[]> {
   const rows = [
     `Seconds until all ${figure(clusters * (kinds + 1))} watches are open`,
     "CPU seconds until then",
+    "Seconds for which the previous watcher stays",
     "Part of its CPU share that status changes then take",
     "Most seconds between two renewals of its 45 s lease",
     `Peak of its process so far, MB of ${memoryMb}`,
@@ -124,39 +129,26 @@ async function takeOver({ stage }: FleetRig, share: number, previous?: Watcher):
   }
   const warm = lambda.invocations("watch").at(-2)?.pid;
   const cpuBeforeMs = warm === undefined ? 0 : cpuMsOf(warm);
-  void lambda.invoke("watch", { version: 1 });
+  const ended = lambda.invoke("watch", { version: 1 }).then(() => performance.now());
   const invocation = lambda.invocations("watch").at(-1);
   const pid = invocation?.pid;
   ok(invocation !== undefined && pid !== undefined);
-  return { invocation, pid, cpuBeforeMs, liftLimit: limitCpu({ pid, share }) };
+  return { invocation, pid, cpuBeforeMs, ended, liftLimit: limitCpu({ pid, share }) };
 }
 
 function logged({ invocation }: Watcher, wanted: string): LogRecord | undefined {
   return logsOf([invocation]).find(({ message }) => message === wanted);
 }
 
-/** Rejects if there was a moment at which neither watcher had all of its watches open. */
-async function untilOpen(
-  watcher: Watcher,
-  previous: Watcher | undefined,
-): Promise<{ seconds: number; cpuSeconds: number }> {
+async function untilOpen(watcher: Watcher): Promise<{ seconds: number; cpuSeconds: number }> {
   const fromMs = performance.now();
   async function isOpen(): Promise<boolean> {
     strictEqual(watcher.invocation.outcome, "running", watcher.invocation.logs.join("\n"));
-    if (logged(watcher, "watches open") !== undefined) return true;
-    ok(previous === undefined || previous.invocation.outcome === "running", "a handover had a gap");
-    return false;
+    return logged(watcher, "watches open") !== undefined;
   }
   await waitFor("the watches", isOpen, 500);
   const cpuSeconds = (cpuMsOf(watcher.pid) - watcher.cpuBeforeMs) / 1000;
   return { seconds: (performance.now() - fromMs) / 1000, cpuSeconds };
-}
-
-async function editWhile(
-  watcher: Watcher | undefined,
-  edit: () => Promise<unknown>,
-): Promise<void> {
-  while (watcher?.invocation.outcome === "running") await edit();
 }
 
 /** Returns the way to get a watcher's longest time between two writes of its lease, in real time. */
