@@ -20,7 +20,8 @@ const statusChangesPerSecond = 2;
 const invocations = 3;
 const steadyMs = 20_000;
 const edits = 3;
-const editPauseMs = 15_000;
+const editPauseMs = 10_000;
+const editIntoHandoverMs = 30_000;
 /** The next watcher starts 20 to 80 s before the overlap must begin, as the schedule happens to fall. */
 const handoverMs = 30_000;
 const mostMemory = 0.75;
@@ -65,8 +66,10 @@ async function measure(rig: FleetRig): Promise<string[]> {
     const watcher = await takeOver(rig, share, previous);
     const beganMs = performance.now();
     const opened = untilOpen(watcher);
-    const isOpenAfterPause = (): Promise<unknown> => Promise.race([opened, sleep(2 * editPauseMs)]);
-    if (count > 1) while (!(await isOpenAfterPause())) delays.handover.push(...(await edit()));
+    if (previous !== undefined) {
+      await Promise.race([opened, sleep(editIntoHandoverMs)]);
+      delays.handover.push(...(await edit()));
+    }
     const { seconds, cpuSeconds } = await opened;
     const overlapSeconds = previous === undefined ? "" : ((await previous.ended) - beganMs) / 1000;
     await previous?.liftLimit();

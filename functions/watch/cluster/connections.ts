@@ -13,7 +13,7 @@ export type WithStream = <T>(work: (kube: Kube) => Promise<T>) => Promise<T>;
 export interface ConnectionOptions {
   connect(): Transport;
   readonly clock: Clock;
-  /** The time between health probes, which is also the timeout of each. @default 15 s */
+  /** The time between health probes. Each times out after twice as long. @default 15 s */
   readonly probeMs?: number;
 }
 
@@ -39,7 +39,9 @@ export function openConnections(options: ConnectionOptions, signal: AbortSignal)
 
   function open(): Connection {
     const transport = options.connect();
-    const requests = requestsOver(transport, { clock, signal, timeoutMs: probeMs });
+    // A watcher that is short of CPU reads an answer late. If it took that for a dead connection,
+    // listing again would leave it shorter still.
+    const requests = requestsOver(transport, { clock, signal, timeoutMs: 2 * probeMs });
     const lost = new AbortController();
 
     // A dead connection looks like a watch with no events, so only a request tells them apart. The
