@@ -1,10 +1,8 @@
-import { favorMemoryOverSpeed } from "../../shared/heap.ts";
+import "./small-heap.ts";
 import { lambdaHandler } from "../../shared/runtime/invocation.ts";
 import { parseWatchEvent } from "./event.ts";
 import { assignShards } from "./assign.ts";
 import { watchShard } from "./watcher.ts";
-
-favorMemoryOverSpeed();
 
 export const handler = lambdaHandler<unknown>("watch", async (event, invocation) => {
   const { share: shard } = parseWatchEvent(event);

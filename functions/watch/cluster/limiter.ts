@@ -5,7 +5,7 @@ export type Limiter = <T>(work: () => Promise<T>) => Promise<T>;
  * Limits concurrent lists across clusters, which bounds a watcher's memory when it starts. An API
  * server may take 100 ms to confirm that its cache is current, so fewer would leave the CPU idle.
  */
-export const fleetListLimiter = (): Limiter => createLimiter(24, 2_000);
+export const fleetListLimiter = (): Limiter => createLimiter(12, 2_000);
 
 /** Limits the concurrent lists of one cluster, so that it cannot take all the fleet-wide slots. */
 export const clusterListLimiter = (): Limiter => createLimiter(2, 10_000);

@@ -12,5 +12,5 @@ test("only a few lists run at once, and those that hang give up their slots", as
   const atFirst = started;
   await vi.advanceTimersByTimeAsync(1_000);
 
-  expect([atFirst, started]).toEqual([24, 30]);
+  expect([atFirst, started]).toEqual([12, 24]);
 });
