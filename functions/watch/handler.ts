@@ -1,3 +1,4 @@
+import "./small-heap.ts";
 import { lambdaHandler } from "../../shared/runtime/invocation.ts";
 import { parseWatchEvent } from "./event.ts";
 import { assignShards } from "./assign.ts";
