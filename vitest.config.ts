@@ -1,7 +1,7 @@
 import { devNull } from "node:os";
-import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { thriftyEnvironment } from "./test/support/thrift.ts";
 
 // Whatever the developer's shell holds, no test can find a real account or cluster by default.
 const env = {
@@ -19,13 +19,6 @@ const env = {
   TRUEUP_CACHE_DIR: "off",
 };
 
-// A run is short of CPU time, not of memory.
-const thrift = {
-  GOGC: "200",
-  GOMAXPROCS: "1",
-  NODE_COMPILE_CACHE: join(import.meta.dirname, ".stage/compile-cache"),
-};
-
 /** The longest files start first, so that the run does not end on one core. */
 class WholeFleetFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -41,7 +34,7 @@ class WholeFleetFirst extends BaseSequencer {
 
 export default defineConfig({
   test: {
-    env: { ...env, ...thrift },
+    env: { ...env, ...thriftyEnvironment() },
     maxWorkers: 3,
     // A worker then loads the CDK and the AWS SDK once.
     isolate: false,

@@ -6,6 +6,7 @@ import { fleetTag } from "../../shared/contracts/names.ts";
 import { exampleProject } from "../../test/stage/example.ts";
 import { cleanUpOnAnyExit } from "../../test/stage/exit.ts";
 import { type Stage, type StageCluster, startStage } from "../../test/stage/stage.ts";
+import { thriftyEnvironment } from "../../test/support/thrift.ts";
 import { keepRunning } from "./keep.ts";
 import type { Demo, Scene } from "./scene.ts";
 import { eksSide } from "./scenes/eks-side.ts";
@@ -62,6 +63,7 @@ if (options.some((option) => option !== "--keep")) {
 const keeps = options.includes("--keep");
 
 cleanUpOnAnyExit();
+Object.assign(process.env, thriftyEnvironment());
 console.log("Starting three real Kubernetes control planes, and local stand-ins for AWS...");
 const stage = await startStage();
 try {

@@ -36,7 +36,7 @@ function run(cwd, program, args, env = {}) {
     PATH: process.env.PATH,
     HOME: home,
     KUBECONFIG: cluster.kubeconfig,
-    NODE_OPTIONS: `--import=${sandboxUrl}`,
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS} --import=${sandboxUrl}`,
     AWS_EC2_METADATA_DISABLED: "true",
     CDK_DISABLE_CLI_TELEMETRY: "true",
     CDK_VALIDATION: "false",

@@ -2,6 +2,8 @@ import { type ChildProcess, fork } from "node:child_process";
 import { devNull } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { fromSnapshot } from "../support/node-snapshot.ts";
+import { isThrifty } from "../support/thrift.ts";
 import type { StageClock } from "./clock.ts";
 
 export interface SandboxOptions {
@@ -14,6 +16,18 @@ export interface SandboxOptions {
 }
 
 export const sandboxUrl = pathToFileURL(join(import.meta.dirname, "sandbox.ts")).href;
+
+/** These processes live for seconds, and load the same code again and again. */
+const shortLived = [
+  // The compile cache then holds every function, and not only the top level.
+  "--no-lazy",
+  // Optimizing and collecting garbage begin later, as they rarely pay for themselves.
+  "--invocation-count-for-maglev=10000",
+  "--invocation-count-for-turbofan=50000",
+  "--min-semi-space-size=16",
+  "--initial-old-space-size=128",
+  "--single-threaded",
+];
 
 const running = new Set<ChildProcess>();
 process.on("exit", () => running.forEach((child) => child.kill("SIGKILL")));
@@ -29,7 +43,12 @@ export function forkSandboxed(program: string, options: SandboxOptions): ChildPr
       ...env,
       STAGE_CLOCK_OFFSET_MS: String(clock.offsetMs),
     },
-    execArgv: ["--import", sandboxUrl, ...nodeArgs],
+    execArgv: [
+      ...(isThrifty() ? fromSnapshot(shortLived) : []),
+      "--import",
+      sandboxUrl,
+      ...nodeArgs,
+    ],
     stdio: ["ignore", "pipe", "pipe", "ipc"],
   });
   const waiting: (() => void)[] = [];

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { App } from "aws-cdk-lib";
 import { checkout } from "../../scripts/ensure-built.ts";
-import { underTest } from "../support/control-plane.ts";
+import { isThrifty } from "../support/thrift.ts";
 import { readAssembly, type SynthesizedStack } from "./cloudformation/assembly.ts";
 
 /** As `cdk synth` in the checkout, but in this process, so that only the first one loads the CDK. */
@@ -24,7 +24,7 @@ export async function synthesize(
       ...context,
       "aws:cdk:enable-path-metadata": true,
       // Functions then run from dist/ and not from a copy, so Node's compile cache knows their paths.
-      "aws:cdk:disable-asset-staging": underTest,
+      "aws:cdk:disable-asset-staging": isThrifty(),
     },
   });
   await define(app);

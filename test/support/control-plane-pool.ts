@@ -3,12 +3,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openTransport } from "../../shared/kube/transport.ts";
-import {
-  type ControlPlane,
-  type ControlPlaneOptions,
-  startControlPlane,
-  underTest,
-} from "./control-plane.ts";
+import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
 import { type EtcdSnapshot, restoreSnapshot, takeSnapshot } from "./etcd-snapshot.ts";
 
 interface Pooled {
@@ -30,7 +25,7 @@ const idle: Pooled[] = [];
  */
 export async function borrowControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
   const isSpecial = options.apiServerArgs !== undefined || options.previousKubernetes;
-  if (!underTest || isSpecial) return startControlPlane(options);
+  if (process.env.VITEST === undefined || isSpecial) return startControlPlane(options);
   const used = idle.pop();
   const pooled = used ?? (await startPooled());
   const { plane } = pooled;

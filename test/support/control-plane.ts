@@ -9,6 +9,7 @@ import { type Endpoint, openTransport } from "../../shared/kube/transport.ts";
 import { jsonReply } from "../stage/aws/call.ts";
 import { serveHttp } from "../stage/aws/http.ts";
 import { freePort, type Server, startServer } from "./processes.ts";
+import { isThrifty } from "./thrift.ts";
 
 export interface ControlPlaneOptions {
   /**
@@ -63,9 +64,6 @@ export interface ControlPlane {
   setFrozen(isFrozen: boolean): void;
   stop(): Promise<void>;
 }
-
-/** Tests trade some of a server's default settings for CPU time. The benchmarks and the soak do not. */
-export const underTest = process.env.VITEST !== undefined;
 
 export const previousMinor = "1.33";
 /** The folder of that minor's programs. `scripts/with-tools.sh previous` installs them, and sets this. */
@@ -122,7 +120,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     // Webhooks and APIServices then fail at once on empty endpoints; no cluster IP is dialled.
     "--enable-aggregator-routing=true",
     // No test sends enough requests to fill the queues of API Priority and Fairness.
-    ...(underTest ? ["--enable-priority-and-fairness=false"] : []),
+    ...(isThrifty() ? ["--enable-priority-and-fairness=false"] : []),
     ...(webhook === undefined
       ? []
       : [
@@ -177,7 +175,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
 
   async function startApiServer({ newCertificate = false } = {}) {
     if (newCertificate) rmSync(at("certs"), { recursive: true });
-    if (underTest) ensureEcCertificate(at("certs"));
+    if (isThrifty()) ensureEcCertificate(at("certs"));
     apiServer = startServer(program("kube-apiserver"), apiServerArgs, at("apiserver.log"));
     servers.push(apiServer);
     await apiServer.until(async () => {
@@ -241,7 +239,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
       `--initial-advertise-peer-urls=${peerUrl}`,
       `--initial-cluster=default=${peerUrl}`,
       "--unsafe-no-fsync",
-      ...(underTest ? ["--backend-batch-interval=5s"] : []),
+      ...(isThrifty() ? ["--backend-batch-interval=5s"] : []),
     ];
     const etcd = startServer("etcd", etcdArgs, at("etcd.log"));
     servers.push(etcd);

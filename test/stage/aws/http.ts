@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
-import { buffer } from "node:stream/consumers";
 import type { HttpRequest, Reply, Service } from "./call.ts";
 
 /** Thrown by a handler to drop the connection with no reply. */
@@ -10,6 +9,15 @@ export class ConnectionReset extends Error {}
 export interface HttpServer {
   readonly url: string;
   stop(): Promise<void>;
+}
+
+/** `buffer` of node:stream/consumers goes through a Blob, which costs more than the rest of a call. */
+function buffer(message: http.IncomingMessage): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  return new Promise((resolve, reject) => {
+    message.on("data", (chunk: Buffer) => chunks.push(chunk));
+    message.on("end", () => resolve(Buffer.concat(chunks))).on("error", reject);
+  });
 }
 
 /** Headers that describe one connection, and so are not passed on. */

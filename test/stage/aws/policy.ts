@@ -53,10 +53,10 @@ function applies(statement: Statement, permission: Permission, principals: reado
   const { action, resource, context = {} } = permission;
   const isAction = (pattern: string) => like(action.toLowerCase(), pattern.toLowerCase());
   const isResource = (pattern: string) => arnLike(resource, withVariables(pattern, context));
-  const named = Principal === "*" ? ["*"] : Object.values(Principal ?? { any: "*" }).flat();
+  const named = () => (Principal === "*" ? ["*"] : Object.values(Principal ?? { any: "*" }).flat());
   return (
-    named.some((name) => name === "*" || principals.includes(name)) &&
     (NotAction === undefined ? listOf(Action).some(isAction) : !listOf(NotAction).some(isAction)) &&
+    named().some((name) => name === "*" || principals.includes(name)) &&
     // A trust policy names no resource.
     (Resource === undefined || listOf(Resource).some(isResource)) &&
     !listOf(NotResource).some(isResource) &&
@@ -81,9 +81,15 @@ function withVariables(text: string, context: Context): string {
   return text.replaceAll(/\$\{([^}]+)\}/g, (whole, key) => valuesOf(key, context)[0] ?? whole);
 }
 
+const compiled = new Map<string, RegExp>();
+
 function like(value: string, pattern: string): boolean {
-  const source = RegExp.escape(pattern).replaceAll("\\*", ".*").replaceAll("\\?", ".");
-  return new RegExp(`^${source}$`, "s").test(value);
+  if (!pattern.includes("*") && !pattern.includes("?")) return value === pattern;
+  if (!compiled.has(pattern)) {
+    const source = RegExp.escape(pattern).replaceAll("\\*", ".*").replaceAll("\\?", ".");
+    compiled.set(pattern, new RegExp(`^${source}$`, "s"));
+  }
+  return compiled.get(pattern)!.test(value);
 }
 
 /** Field by field, so that a wildcard for the region cannot stretch over the account. */

@@ -1,4 +1,4 @@
-import { underTest } from "../../support/control-plane.ts";
+import { isThrifty } from "../../support/thrift.ts";
 import type { Activity } from "../activity.ts";
 import type { Aws } from "../aws/aws.ts";
 import { parseArn } from "../aws/call.ts";
@@ -59,9 +59,6 @@ interface Received {
   readonly Attributes: object;
 }
 
-/** A further poller joins only those that stay busy, so that quick work stays in one warm process. */
-const scaleOutAfterMs = underTest ? 2_000 : 500;
-
 /**
  * Lambda's SQS pollers. The messages are moto's, as are delays, visibility and redrive. This sees
  * every send, so it asks moto only when a message is due and not in a loop.
@@ -73,6 +70,7 @@ export function startQueues(aws: Aws, lambda: Lambda, activity: Activity): Queue
   const pollers = new Map<string, number>();
   const mayHaveMessages = new Set<string>();
   const paused = new Set<string>();
+  const receives = new Map<string, number>();
   let stopped = false;
 
   const nameAt = (arn: string) => lambda.functions.get(mappings.get(arn)?.functionArn ?? "")?.name;
@@ -93,8 +91,19 @@ export function startQueues(aws: Aws, lambda: Lambda, activity: Activity): Queue
 
   function wake(arn: string) {
     mayHaveMessages.add(arn);
-    if (pollers.get(arn)) setTimeout(() => addPoller(arn), scaleOutAfterMs).unref();
+    if (pollers.get(arn)) scaleOutLater(arn);
     else addPoller(arn);
+  }
+
+  /**
+   * A further poller joins only those that stay busy, so that quick work stays in one warm process.
+   * In tests it joins only those that are stuck on one batch.
+   */
+  function scaleOutLater(arn: string) {
+    const before = receives.get(arn);
+    if (isThrifty())
+      setTimeout(() => receives.get(arn) === before && addPoller(arn), 2_000).unref();
+    else setTimeout(() => addPoller(arn), 500).unref();
   }
 
   function work(arn: string) {
@@ -113,6 +122,7 @@ export function startQueues(aws: Aws, lambda: Lambda, activity: Activity): Queue
     try {
       for (let next = work(arn); next !== undefined; next = work(arn)) {
         mayHaveMessages.delete(arn);
+        receives.set(arn, (receives.get(arn) ?? 0) + 1);
         await deliverBatch(next.queue, next.mapping);
       }
     } finally {
@@ -126,13 +136,15 @@ export function startQueues(aws: Aws, lambda: Lambda, activity: Activity): Queue
     const caller = aws.iam.startSession(lambda.find(mapping.functionArn).role, "poller");
     const sqs = (operation: string, input: object) =>
       aws.call("sqs", operation, { QueueUrl: queue.url, ...input }, { region, caller });
+    const batchSize = Math.min(mapping.batchSize, 10);
     const { Messages: messages = [] }: { Messages?: Received[] } = await sqs("ReceiveMessage", {
-      MaxNumberOfMessages: Math.min(mapping.batchSize, 10),
+      MaxNumberOfMessages: batchSize,
       MessageSystemAttributeNames: ["All"],
     });
     if (messages.length === 0) return;
     const visibleAtMs = aws.clock.now().getTime() + queue.visibilityMs + 1;
-    wake(queue.arn);
+    // Unlike SQS, moto fills a batch if it can.
+    if (messages.length === batchSize) wake(queue.arn);
     const Records = messages.map((message) => ({
       messageId: message.MessageId,
       receiptHandle: message.ReceiptHandle,

@@ -1,10 +1,8 @@
 """Python loads this before moto's server starts. moto has no settings for these things."""
 
 import datetime
-import functools
 import gc
 import io
-import logging
 import mmap
 import os
 import struct
@@ -13,7 +11,6 @@ import urllib.request
 # Loading a service makes many objects and little garbage.
 gc.set_threshold(200_000)
 
-import moto.backends
 import moto.core.utils
 import werkzeug.serving
 import werkzeug.test
@@ -36,16 +33,8 @@ def invoke(_function, event, *_headers):
 
 moto.core.utils.utcnow = utcnow
 
-# moto would list its own package folder for every request, and log a line about each.
-services = frozenset(moto.backends.list_of_moto_modules())
-moto.backends.list_of_moto_modules = lambda: services
-logging.getLogger("werkzeug").setLevel(logging.WARNING)
-
-# It would also inspect the handler's class, and build the service's model, for every request.
-import moto.core.responses
-
-for name in {"method_names_from_class", "get_service_model"} & set(dir(moto.core.responses)):
-    setattr(moto.core.responses, name, functools.cache(getattr(moto.core.responses, name)))
+# This loads services, which must find the clock above.
+import shortcuts
 
 
 class KeepAlive(werkzeug.serving.WSGIRequestHandler):
