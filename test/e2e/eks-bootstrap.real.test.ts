@@ -224,6 +224,7 @@ test.for([
   "killing $name after each AWS call of a pass duplicates and leaks nothing",
   async ({ name, spoil, result, wanted, writes }) => {
     eks.appliesAddons = false;
+    eks.delays.addonMs = 15_000;
     const id = clusterId((await readMembers(fleetOf(stage)))[0]!);
     // The call after which the function dies has no status, but has taken effect.
     const accepted = () =>

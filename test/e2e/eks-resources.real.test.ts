@@ -16,6 +16,8 @@ const { eks, iam } = stage.aws;
 eks.emitsEvents = true;
 eks.appliesAddons = false;
 eks.pageSize = 2;
+// Every minute on the stage's clock costs dozens of passes.
+eks.delays.addonMs = 15_000;
 
 const home = { account: defaultAccount, region: defaultRegion };
 const member = { ...home, account: "222222222222" };
@@ -48,6 +50,9 @@ const addons = (coredns = {}) => [
   { name: "coredns", ...coredns },
 ];
 const baseline = { addons: addons(), podIdentities: [dns], accessEntries: [sre] };
+const soaking = (soak: string) => ({
+  rollout: { soak, waves: [{ name: "dev", clusters: "env=dev" }] },
+});
 const project = (sections: object) =>
   stage.project({
     "trueup.yaml": {
@@ -56,7 +61,7 @@ const project = (sections: object) =>
       regions: [home.region],
       accounts: [{ id: member.account }],
       heartbeat: { enabled: false },
-      rollout: { soak: "3m", waves: [{ name: "dev", clusters: "env=dev" }] },
+      ...soaking("20s"),
       ...baseline,
       ...sections,
     },
@@ -175,7 +180,7 @@ test("a version that turns out degraded stops at the first cluster and goes back
   });
   const writes = watchWrites();
 
-  await deploy({ addons: addons({ version: bad.version }) });
+  await deploy({ addons: addons({ version: bad.version }), ...soaking("3m") });
   const { phase, failures } = await untilAtRest();
 
   expect([phase, failures[0]]).toMatchObject([
@@ -213,7 +218,7 @@ test("a newer default shows in `versions`, and only `rollout update` takes it th
 });
 
 test("a removal goes in waves, and a rollback restores an entry that is only retired", async () => {
-  await deploy({ accessEntries: [{ ...sre, retired: true }] });
+  await deploy({ accessEntries: [{ ...sre, retired: true }], ...soaking("3m") });
   await stage.until(() => peopleIn(dev).length === 0);
   expect(peopleIn(prod)).toHaveLength(1);
 
@@ -248,6 +253,7 @@ test("a rollback that IAM does not allow takes a mistaken policy away, and delet
   const [{ arn }] = peopleIn(dev) as [any];
   await deploy({
     accessEntries: [{ ...sre, policy: "AmazonEKSClusterAdminPolicy", namespaces: undefined }],
+    ...soaking("3m"),
   });
   await stage.until(() =>
     [...peopleIn(dev)[0]!.policies.keys()].join().endsWith("/AmazonEKSClusterAdminPolicy"),

@@ -95,10 +95,11 @@ class Killed extends Error {}
  * Kills each pass just after a write: that write lands, and nothing after it does. A pass stores its
  * ledger before every delete, so the writes of the ledger take turns at being the last.
  */
-function killedAfterEachStep(): SyncOptions["through"] {
+function killedAfterEachStep(): SyncOptions {
   let ledgerWrites = 0;
-  return (send) => {
-    let isDead = false;
+  let isDead = false;
+  const through: SyncOptions["through"] = (send) => {
+    isDead = false;
     return async (request) => {
       if (isDead) throw new Killed();
       const response = await send(request);
@@ -111,6 +112,10 @@ function killedAfterEachStep(): SyncOptions["through"] {
       throw new Killed();
     };
   };
+  // A dead pass need not wait between its retries.
+  const sleep = async (ms: number, signal?: AbortSignal) =>
+    isDead ? undefined : systemClock.sleep(ms, signal);
+  return { through, clock: { ...systemClock, sleep } };
 }
 
 test("hooks run in Helm's order through an install, an upgrade and a failed upgrade, killed or not", async () => {
@@ -125,11 +130,10 @@ test("hooks run in Helm's order through an install, an upgrade and a failed upgr
     for (const [index, objects] of versions.entries()) outcomes.push(await apply(objects, index));
     return outcomes;
   }
-  const byTrueup = (scene: Scene, through?: SyncOptions["through"]) =>
+  const byTrueup = (scene: Scene, options?: SyncOptions) =>
     inTurn(
       async (objects, index) =>
-        (await converge(scene, objects, { through, release: { id: `r${index}`, sequence: index } }))
-          .sync,
+        (await converge(scene, objects, { ...options, ...release(index) })).sync,
     );
 
   const outcomes = await Promise.all([
