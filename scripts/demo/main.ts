@@ -8,7 +8,7 @@ import { cleanUpOnAnyExit } from "../../test/stage/exit.ts";
 import { type Stage, type StageCluster, startStage } from "../../test/stage/stage.ts";
 import { thriftyEnvironment } from "../../test/support/thrift.ts";
 import { keepRunning } from "./keep.ts";
-import type { Demo, Scene } from "./scene.ts";
+import { type Demo, edit, type Scene } from "./scene.ts";
 import { eksSide } from "./scenes/eks-side.ts";
 import { firstSync } from "./scenes/first-sync.ts";
 import { haltedRollout } from "./scenes/halted-rollout.ts";
@@ -51,7 +51,12 @@ async function setUp(stage: Stage): Promise<Demo> {
     start("prod", "us-east-1"),
   ]);
   const project = await exampleProject(stage);
-  return { stage, clusters, prod: clusters[2], project };
+  const demo = { stage, clusters, prod: clusters[2], project };
+  // Each minute on the stage's clock takes seconds, as the functions check on a rollout all through it.
+  edit(demo, "trueup.yaml", "soak: 3m", "soak: 10s");
+  edit(demo, "trueup.yaml", "deadline: 5m", "deadline: 2m");
+  stage.aws.eks.delays.addonMs = 15_000;
+  return demo;
 }
 
 const options = process.argv.slice(2);
