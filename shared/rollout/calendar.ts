@@ -1,4 +1,5 @@
 import { Cron } from "croner";
+import { LRUCache } from "lru-cache";
 import type { RolloutSettings } from "../config/rollout.ts";
 import { matchesSelector } from "../config/selector.ts";
 import {
@@ -103,28 +104,43 @@ function covers(windows: readonly MaintenanceWindow[], period: Period): boolean 
 
 /** The first stretch of time from `atMs` on in which the window is open. */
 function nextPeriod({ days, from, to, timeZone }: MaintenanceWindow, atMs: number): Period {
-  const opens = cronAt(from, [...new Set(days.flatMap(weekdaysOf))].join(","), timeZone);
-  const closes = cronAt(to, "*", timeZone);
-  const after = (cron: Cron, ms: number): number =>
-    cron.nextRun(new Date(ms))?.getTime() ?? Infinity;
+  const weekdays = [...new Set(days.flatMap(weekdaysOf))].join(",");
+  const opens = (afterMs: number): number => instantOf(cronAt(from, weekdays), timeZone, afterMs);
+  const closes = (afterMs: number): number => instantOf(cronAt(to, "*"), timeZone, afterMs);
   // A window is open for a day at most, or for 25 hours when the clocks go back.
-  let startMs = after(opens, atMs - 2 * dayMs);
-  while (after(closes, startMs) <= atMs) startMs = after(opens, startMs);
-  return { startMs: Math.max(startMs, atMs), endMs: after(closes, startMs) };
+  let startMs = opens((Math.floor(atMs / dayMs) - 2) * dayMs);
+  while (closes(startMs) <= atMs) startMs = opens(startMs);
+  return { startMs: Math.max(startMs, atMs), endMs: closes(startMs) };
 }
 
-function cronAt(time: string, days: string, timezone: string): Cron {
+function cronAt(time: string, days: string): string {
   const [hour = 0, minute = 0] = time.split(":").map(Number);
-  return new Cron(`${minute} ${hour % 24} * * ${days}`, { timezone });
+  return `${minute} ${hour % 24} * * ${days}`;
 }
 
-function periodOfFreeze({ from, to, timeZone: timezone }: Freeze): Period {
-  const instantOf = (date: string, time = "00:00"): number =>
-    new Cron(`${date}T${time}:00`, { timezone }).getOnce()?.getTime() ?? Number.NaN;
+const instants = new LRUCache<string, number>({ max: 1_000 });
+
+/** When a cron pattern next matches after `afterMs`. Without that, the pattern is a local date and time. */
+function instantOf(pattern: string, timezone: string, afterMs?: number): number {
+  const key = JSON.stringify([pattern, timezone, afterMs]);
+  let ms = instants.get(key);
+  if (ms === undefined) {
+    const cron = new Cron(pattern, { timezone });
+    ms =
+      afterMs === undefined
+        ? (cron.getOnce()?.getTime() ?? Number.NaN)
+        : (cron.nextRun(new Date(afterMs))?.getTime() ?? Infinity);
+    instants.set(key, ms);
+  }
+  return ms;
+}
+
+function periodOfFreeze({ from, to, timeZone }: Freeze): Period {
+  const msOf = (date: string, time = "00:00"): number => instantOf(`${date}T${time}:00`, timeZone);
   const [start, end] = [splitLocalTime(from), splitLocalTime(to)];
   const dayAfter = new Date(Date.parse(end.date) + dayMs).toISOString().slice(0, 10);
   return {
-    startMs: instantOf(start.date, start.time),
-    endMs: end.time === undefined ? instantOf(dayAfter) : instantOf(end.date, end.time),
+    startMs: msOf(start.date, start.time),
+    endMs: end.time === undefined ? msOf(dayAfter) : msOf(end.date, end.time),
   };
 }
