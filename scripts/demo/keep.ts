@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
-import { checkout, ensureBuilt } from "../ensure-built.ts";
+import { checkout } from "../ensure-built.ts";
 import { cliProgram } from "../../test/stage/cli.ts";
 import { sandboxUrl } from "../../test/stage/sandboxed-process.ts";
 import type { Stage } from "../../test/stage/stage.ts";
@@ -16,8 +16,6 @@ const quoted = (text: string): string => `'${text.replaceAll("'", String.raw`'\'
 /** Leaves the fleet running on its schedules, and deploys examples/ itself on request. It never resolves. */
 export async function keepRunning(demo: Demo): Promise<never> {
   const { stage } = demo;
-  console.log("Building the trueup command...");
-  await ensureBuilt();
   stage.events.runSchedules();
   writeShellFiles(demo);
   console.log(`

@@ -7,6 +7,7 @@ import { exampleProject } from "../../test/stage/example.ts";
 import { cleanUpOnAnyExit } from "../../test/stage/exit.ts";
 import { type Stage, type StageCluster, startStage } from "../../test/stage/stage.ts";
 import { thriftyEnvironment } from "../../test/support/thrift.ts";
+import { ensureBuilt } from "../ensure-built.ts";
 import { keepRunning } from "./keep.ts";
 import { type Demo, edit, type Scene } from "./scene.ts";
 import { eksSide } from "./scenes/eks-side.ts";
@@ -54,7 +55,6 @@ async function setUp(stage: Stage): Promise<Demo> {
   const demo = { stage, clusters, prod: clusters[2], project };
   // Each minute on the stage's clock takes seconds, as the functions check on a rollout all through it.
   edit(demo, "trueup.yaml", "soak: 3m", "soak: 10s");
-  edit(demo, "trueup.yaml", "deadline: 5m", "deadline: 2m");
   stage.aws.eks.delays.addonMs = 15_000;
   return demo;
 }
@@ -72,7 +72,7 @@ Object.assign(process.env, thriftyEnvironment());
 console.log("Starting three real Kubernetes control planes, and local stand-ins for AWS...");
 const stage = await startStage();
 try {
-  const demo = await setUp(stage);
+  const [demo] = await Promise.all([setUp(stage), ensureBuilt()]);
   for (const [index, scene] of (keeps ? [firstSync] : scenes).entries()) {
     console.log(styleText("bold", `\n${index + 1}. ${scene.title}`));
     await scene.play(demo);

@@ -13,6 +13,7 @@ export const haltedRollout: Scene = {
   async play(demo) {
     const { stage, clusters, project } = demo;
     edit(demo, file, good, missing);
+    edit(demo, "trueup.yaml", "deadline: 5m", "deadline: 1m");
     const changes = await changesDuring(demo, async () => {
       await stage.deploy(project.config);
       await untilInSync(stage, ...clusters.map(({ name }) => name));

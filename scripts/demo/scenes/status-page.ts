@@ -10,7 +10,7 @@ export const statusPage: Scene = {
   title: "One page shows the fleet, and why its rollout stopped",
   async play({ stage, project }) {
     mkdirSync(dirname(pageFile), { recursive: true });
-    say("$ trueup status --html status.html    # the first run builds the command");
+    say("$ trueup status --html status.html");
     const { code, stderr } = await stage.cli(["status", "--html", pageFile], {
       cwd: project.folder,
     });
