@@ -19,15 +19,20 @@ const env = {
   TRUEUP_CACHE_DIR: "off",
 };
 
-/** The longest files start first, so that the run does not end on one core. */
-class WholeFleetFirst extends BaseSequencer {
+/** Files start in this order, the longest first, so that the run does not end on one core. */
+const order = [
+  /\/test\/e2e\/(eks-|upgrade|package|bad-releases|field-cases)|\/kills\./,
+  /\/test\/(e2e|compatibility|cli\/fleet|functions\/machine)\//,
+  /\/(values|render|hooks|convergence|health|templates)\.real\./,
+  /\.real\./,
+  /\/(troubled-fleets|simulation)\./,
+  /^/,
+];
+
+class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     const rank = ({ moduleId }: TestSpecification): number =>
-      /\/test\/(e2e|compatibility|cli\/fleet|functions\/machine)\//.test(moduleId)
-        ? 0
-        : moduleId.includes(".real.")
-          ? 1
-          : 2;
+      order.findIndex((pattern) => pattern.test(moduleId));
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
@@ -35,12 +40,13 @@ class WholeFleetFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     env: { ...env, ...thriftyEnvironment() },
-    maxWorkers: 3,
+    // Two for each of two cores, as many tests also wait for a controller.
+    maxWorkers: 4,
     // A worker then loads the CDK and the AWS SDK once.
     isolate: false,
     globalSetup: ["test/support/build-once.ts"],
     setupFiles: ["test/support/after-each-file.ts"],
-    sequence: { sequencer: WholeFleetFirst },
+    sequence: { sequencer: LongestFirst },
     testTimeout: 120_000,
     hookTimeout: 180_000,
     projects: [

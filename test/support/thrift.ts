@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { fromSnapshot } from "./node-snapshot.ts";
 
+export const compileCache = join(import.meta.dirname, "../../.stage/compile-cache");
+
 /**
  * The environment with which the tests and `npm start` trade memory, and some default settings of
  * their servers, for CPU time. The benchmarks and the soak do without it.
@@ -10,7 +12,7 @@ export function thriftyEnvironment() {
     STAGE_THRIFTY: "true",
     GOGC: "200",
     GOMAXPROCS: "1",
-    NODE_COMPILE_CACHE: join(import.meta.dirname, "../../.stage/compile-cache"),
+    NODE_COMPILE_CACHE: compileCache,
     NODE_OPTIONS: JSON.stringify(fromSnapshot()[0]),
   };
 }

@@ -35,7 +35,9 @@ export async function useAccount() {
   }
   const iam = new IAMClient({ ...moto.settings });
   await iam.send(new CreateInstanceProfileCommand({ InstanceProfileName: "node" }));
-  const image = (await admin.send(new DescribeImagesCommand({}))).Images![0]!;
+  // These are Canonical's. moto would take seconds to list all of its images.
+  const { Images } = await admin.send(new DescribeImagesCommand({ Owners: ["099720109477"] }));
+  const image = Images![0]!;
 
   return {
     moto,
