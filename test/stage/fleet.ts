@@ -7,15 +7,23 @@ import type { ClusterView } from "../../shared/status/cluster-view.ts";
 import type { AuditEvent } from "../support/control-plane.ts";
 import { readState } from "../../shared/rollout/store.ts";
 import { parseArn } from "./aws/call.ts";
+import type { DeployedFunction } from "./lambda/environment.ts";
 import type { Stage, StageCluster } from "./stage.ts";
+
+/** Tests ask for the fleet at every step of the clock, and new SDK clients cost more than a call. */
+const connections = new WeakMap<DeployedFunction, Fleet["aws"]>();
 
 /** The deployed fleet as an administrator's command has it, for use with shared/store. */
 export function fleetOf({ aws, lambda, clock }: Stage): Fleet {
-  const { arn, variables } = lambda.find("dispatch");
+  const dispatch = lambda.find("dispatch");
+  const { arn, variables } = dispatch;
   const { credentials, ...settings } = aws.settings(parseArn(arn));
+  const connection =
+    connections.get(dispatch) ?? connectAws({ ...settings, credentials: async () => credentials });
+  connections.set(dispatch, connection);
   return {
     ...parseLocator(arn, variables.TRUEUP_FLEET ?? ""),
-    aws: connectAws({ ...settings, credentials: async () => credentials }),
+    aws: connection,
     clock,
     signal: new AbortController().signal,
   };
