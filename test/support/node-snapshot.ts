@@ -3,11 +3,11 @@ import { hash } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
+// It must load no module. With `net` or `v8` in a snapshot, Node aborts when a worker thread loads it.
 const script = `
-for (const name of ["crypto", "fs", "net", "os", "stream", "url", "util", "zlib"]) require(name);
-// Node takes this class out of a snapshot, and does not put it back.
+// Node would take this class out of a snapshot, and not put it back.
 const { Console } = console;
-require("v8").startupSnapshot.addDeserializeCallback(() => (console.Console = Console));
+Object.defineProperty(console, "Console", { get: () => Console, set() {} });
 `;
 
 /**
