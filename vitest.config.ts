@@ -1,7 +1,7 @@
 import { devNull } from "node:os";
-import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { thriftyEnvironment } from "./test/support/thrift.ts";
 
 // Whatever the developer's shell holds, no test can find a real account or cluster by default.
 const env = {
@@ -19,35 +19,34 @@ const env = {
   TRUEUP_CACHE_DIR: "off",
 };
 
-// A run is short of CPU time, not of memory.
-const thrift = {
-  GOGC: "200",
-  GOMAXPROCS: "1",
-  NODE_COMPILE_CACHE: join(import.meta.dirname, ".stage/compile-cache"),
-};
+/** Files start in this order, the longest first, so that the run does not end on one core. */
+const order = [
+  /\/test\/e2e\/(eks-|upgrade|package|bad-releases|field-cases)|\/kills\./,
+  /\/test\/(e2e|compatibility|cli\/fleet|functions\/machine)\//,
+  /\/(values|render|hooks|convergence|health|templates)\.real\./,
+  /\.real\./,
+  /\/(troubled-fleets|simulation)\./,
+  /^/,
+];
 
-/** The longest files start first, so that the run does not end on one core. */
-class WholeFleetFirst extends BaseSequencer {
+class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     const rank = ({ moduleId }: TestSpecification): number =>
-      /\/test\/(e2e|compatibility|cli\/fleet|functions\/machine)\//.test(moduleId)
-        ? 0
-        : moduleId.includes(".real.")
-          ? 1
-          : 2;
+      order.findIndex((pattern) => pattern.test(moduleId));
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
 
 export default defineConfig({
   test: {
-    env: { ...env, ...thrift },
-    maxWorkers: 3,
+    env: { ...env, ...thriftyEnvironment() },
+    // Two for each of two cores, as many tests also wait for a controller.
+    maxWorkers: 4,
     // A worker then loads the CDK and the AWS SDK once.
     isolate: false,
     globalSetup: ["test/support/build-once.ts"],
     setupFiles: ["test/support/after-each-file.ts"],
-    sequence: { sequencer: WholeFleetFirst },
+    sequence: { sequencer: LongestFirst },
     testTimeout: 120_000,
     hookTimeout: 180_000,
     projects: [

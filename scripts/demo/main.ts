@@ -6,8 +6,10 @@ import { fleetTag } from "../../shared/contracts/names.ts";
 import { exampleProject } from "../../test/stage/example.ts";
 import { cleanUpOnAnyExit } from "../../test/stage/exit.ts";
 import { type Stage, type StageCluster, startStage } from "../../test/stage/stage.ts";
+import { thriftyEnvironment } from "../../test/support/thrift.ts";
+import { ensureBuilt } from "../ensure-built.ts";
 import { keepRunning } from "./keep.ts";
-import type { Demo, Scene } from "./scene.ts";
+import { type Demo, edit, type Scene } from "./scene.ts";
 import { eksSide } from "./scenes/eks-side.ts";
 import { firstSync } from "./scenes/first-sync.ts";
 import { haltedRollout } from "./scenes/halted-rollout.ts";
@@ -50,7 +52,11 @@ async function setUp(stage: Stage): Promise<Demo> {
     start("prod", "us-east-1"),
   ]);
   const project = await exampleProject(stage);
-  return { stage, clusters, prod: clusters[2], project };
+  const demo = { stage, clusters, prod: clusters[2], project };
+  // Each minute on the stage's clock takes seconds, as the functions check on a rollout all through it.
+  edit(demo, "trueup.yaml", "soak: 3m", "soak: 10s");
+  stage.aws.eks.delays.addonMs = 15_000;
+  return demo;
 }
 
 const options = process.argv.slice(2);
@@ -62,10 +68,11 @@ if (options.some((option) => option !== "--keep")) {
 const keeps = options.includes("--keep");
 
 cleanUpOnAnyExit();
+Object.assign(process.env, thriftyEnvironment());
 console.log("Starting three real Kubernetes control planes, and local stand-ins for AWS...");
 const stage = await startStage();
 try {
-  const demo = await setUp(stage);
+  const [demo] = await Promise.all([setUp(stage), ensureBuilt()]);
   for (const [index, scene] of (keeps ? [firstSync] : scenes).entries()) {
     console.log(styleText("bold", `\n${index + 1}. ${scene.title}`));
     await scene.play(demo);
