@@ -77,6 +77,8 @@ export interface Kube extends Requests {
     options: ListOptions,
     transform: (item: LiveObject) => T,
   ): Promise<Scan<T>>;
+  /** Like `list`, in one request. Resolves to undefined if the items do not fit in one page. */
+  listIfFew(resource: Resource, options: ListOptions): Promise<readonly LiveObject[] | undefined>;
   create(resource: Resource, object: KubeObject, options?: WriteOptions): Promise<LiveObject>;
   replace(resource: Resource, object: KubeObject): Promise<LiveObject>;
   /** Server-side apply, taking over conflicting fields as `--force-conflicts` does. */
@@ -141,24 +143,32 @@ export function connectKube(
     return requests.send({ ...request, query });
   }
 
-  async function readPages<T>(
+  async function readPage(
     resource: Resource,
     { namespace, labelSelector, fieldSelector, metadataOnly, pageSize = 2000 }: ListOptions,
+    token?: string,
+  ): Promise<Page> {
+    const page = await requests.send<Page>({
+      method: "GET",
+      path: pathOf(resource, { namespace }),
+      query: { labelSelector, fieldSelector, limit: pageSize, continue: token },
+      accept: metadataOnly ? `${metadataList},application/json` : undefined,
+    });
+    // This annotation can hold a Secret's values, and even a metadata-only list includes it.
+    for (const { metadata } of page.items ?? [])
+      Reflect.deleteProperty(metadata.annotations ?? {}, lastAppliedAnnotation);
+    return page;
+  }
+
+  async function readPages<T>(
+    resource: Resource,
+    listOptions: ListOptions,
     transform: (item: LiveObject) => T,
   ): Promise<Scan<T>> {
     const items: T[] = [];
     for (let token: string | undefined; ;) {
-      const page = await requests.send<Page>({
-        method: "GET",
-        path: pathOf(resource, { namespace }),
-        query: { labelSelector, fieldSelector, limit: pageSize, continue: token },
-        accept: metadataOnly ? `${metadataList},application/json` : undefined,
-      });
-      for (const item of page.items ?? []) {
-        // This annotation can hold a Secret's values, and even a metadata-only list includes it.
-        Reflect.deleteProperty(item.metadata.annotations ?? {}, lastAppliedAnnotation);
-        items.push(transform(item));
-      }
+      const page = await readPage(resource, listOptions, token);
+      for (const item of page.items ?? []) items.push(transform(item));
       token = page.metadata.continue;
       if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
     }
@@ -180,6 +190,10 @@ export function connectKube(
       unlessGone(requests.send({ method: "GET", path: pathOf(resource, at) })),
     list: async <T extends KubeObject>(resource: Resource, listOptions: ListOptions = {}) =>
       (await scan(resource, listOptions, (item) => item as KubeObject as T)).items,
+    async listIfFew(resource, listOptions) {
+      const { items, metadata } = await readPage(resource, listOptions);
+      return metadata.continue ? undefined : (items ?? []);
+    },
     async create(resource, body, writeOptions) {
       const path = pathOf(resource, { namespace: body.metadata.namespace });
       const query = { fieldValidation: "Strict" };

@@ -1,11 +1,10 @@
-import pMap from "p-map";
 import { describeObject, type Identity } from "../../kube/object.ts";
 import { crdKind, kindKey } from "../../kube/group-kind.ts";
 import { keyOf } from "../kinds.ts";
-import { crdNameOf, groupKindOf, kindsToSearch } from "../observe/catalog.ts";
-import { observeObject, type ObservedObject } from "../observe/observed.ts";
-import { concurrency } from "../concurrency.ts";
+import { crdNameOf } from "../observe/catalog.ts";
+import type { ObservedObject } from "../observe/observed.ts";
 import type { BundleContext } from "../pass/context.ts";
+import { contentsOf } from "./contents.ts";
 
 /**
  * Names an object that should stay but would be deleted along with this one, directly or
@@ -67,32 +66,16 @@ async function occupantsOf(context: BundleContext, container: Identity): Promise
 
   // The ledgers are not enough here: they forget released objects, and may be damaged, stale or
   // another fleet's.
-  const discovery = await sync.discovery();
-  const kinds = kindsToSearch(discovery).filter((each) =>
-    namespace === undefined ? crdNameOf(each) === container.name : each.namespaced,
-  );
-  const lists = await pMap(
-    kinds,
-    (resource) =>
-      context.kube.scan(resource, { namespace, metadataOnly: true }, (live) => {
-        const { name, namespace: where } = live.metadata;
-        return observeObject(
-          { ...groupKindOf(resource), namespace: where, name },
-          live,
-          sync.observeOptions,
-        );
-      }),
-    { concurrency },
-  );
-  const others = lists.flatMap(({ items }) => items);
+  const others = await contentsOf(context, container);
   const live = others.find(
     (each) => isMeantToStay(context, each) || (each.prune === false && !each.terminating),
   );
   // For an API group that does not answer, the ledgers are the only evidence.
+  const { unavailableGroups } = await sync.discovery();
   const onRecord = sync.ledgers
     .values()
     .flatMap(({ contents }) => contents?.entries ?? [])
     .filter((entry) => namespace !== undefined && entry.namespace === namespace)
-    .find(({ group }) => discovery.unavailableGroups.has(group));
+    .find(({ group }) => unavailableGroups.has(group));
   return { staying: live?.identity ?? onRecord, others };
 }

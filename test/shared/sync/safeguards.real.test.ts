@@ -16,7 +16,7 @@ import {
   widgetCrd,
   workload,
 } from "../../support/objects.ts";
-import { eventually, sceneOn } from "../../support/scene.ts";
+import { eventually, sceneOn, type SyncOptions } from "../../support/scene.ts";
 
 const cluster = await useCluster({ controllers: true, audit: false });
 const stays = configMap("stays");
@@ -57,6 +57,29 @@ describe("a delete takes nothing along that is meant to stay", () => {
     );
 
     expect((await sync([stays], { settings })).of(home).state).toBe("kept");
+  });
+
+  test("Namespaces that leave together share their lists, and each stays for what it holds", async () => {
+    const { sync, name, create } = await sceneOn(cluster);
+    const homes = ["empty", "few", "many", "refused"].map((each) => namespace(`${name}-${each}`));
+    await sync([stays, ...homes]);
+    await create(inside(`${name}-few`, annotated(service("data"), keep)));
+    await create(inside(`${name}-many`, annotated(configMap("data"), keep)));
+    await create(inside(`${name}-refused`, annotated(secret("data", { pin: "1" }), keep)));
+    const lists: string[] = [];
+    const through: SyncOptions["through"] = (send) => (request) => {
+      const { path } = request;
+      if (!path.includes("labelSelector")) lists.push(path.split("?")[0]!);
+      // The cluster's ConfigMaps do not fit in one page, and its Secrets may not be listed.
+      const short = path.replace(/^(\/api\/v1\/configmaps\?limit=)\d+/, "$11");
+      const isRefused = path.startsWith("/api/v1/secrets?limit");
+      return (isRefused ? failing(/^/, 403)(send) : send)({ ...request, path: short });
+    };
+
+    const { of } = await sync([stays], { settings, through });
+
+    expect(homes.map((each) => of(each).state)).toEqual(["deleted", "kept", "kept", "kept"]);
+    expect(lists.filter((path) => path.endsWith("/services"))).toEqual(["/api/v1/services"]);
   });
 
   test("standing consent does not recreate a CRD that has wanted objects", async () => {
