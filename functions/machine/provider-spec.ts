@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { isRecord } from "../../shared/json.ts";
 import { invalid } from "./errors.ts";
 import type { Machine } from "./machine.ts";
@@ -69,7 +70,7 @@ export function parseAt<T>(root: string, schema: z.ZodType<T>, value: unknown): 
     error: (issue) => (issue.input === undefined ? "is required" : undefined),
   });
   if (result.success) return result.data;
-  const at = (...path: PropertyKey[]): string => z.core.toDotPath([...root.split("."), ...path]);
+  const at = (...path: PropertyKey[]): string => toDotPath([...root.split("."), ...path]);
   const messages = result.error.issues.flatMap((issue) =>
     issue.code === "unrecognized_keys"
       ? issue.keys.map((key) => `${at(...issue.path, key)}: is not supported`)

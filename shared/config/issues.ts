@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { valueAt } from "../json.ts";
 import type { Problem } from "../problem.ts";
 import type { YamlPath } from "../yaml/documents.ts";
@@ -62,7 +63,7 @@ export function problemsOf(
   { value, where }: Pick<ConfigDocument, "value" | "where">,
   schema: z.ZodType,
 ): Problem[] {
-  const name = issue.path.length === 0 ? "the file" : `\`${z.core.toDotPath(issue.path)}\``;
+  const name = issue.path.length === 0 ? "the file" : `\`${toDotPath(issue.path)}\``;
   if (issue.code === "unrecognized_keys") {
     return issue.keys.map((key) => ({
       code: "unknown-key",

@@ -1,4 +1,4 @@
-import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { readParameters } from "../aws/parameters.ts";
 import { labelsOf, matchesSelector } from "../config/selector.ts";
 import { digest } from "../digest.ts";
@@ -58,7 +58,7 @@ export async function wantedUnits<Entry extends CommonEntry>(
       ...problems,
       ...mistakesInForm(list, value).map(({ path, message, fix }) => ({
         code: "invalid-variable",
-        what: `\`${z.core.toDotPath(path)}\` ${message}`,
+        what: `\`${toDotPath(path)}\` ${message}`,
         fix,
       })),
     ];

@@ -179,10 +179,12 @@ function sendHttp2(
       { signal: request.signal, endStream: request.body === undefined },
     );
     stream.on("error", reject);
-    stream.once("close", () => reject(new Error("the connection closed before the reply")));
-    stream.once("response", (headers) =>
-      resolve({ status: headers[":status"] ?? 0, headers, body: stream }),
-    );
+    const closedEarly = (): void => reject(new Error("the connection closed before the reply"));
+    stream.once("close", closedEarly);
+    stream.once("response", (headers) => {
+      stream.off("close", closedEarly);
+      resolve({ status: headers[":status"] ?? 0, headers, body: stream });
+    });
     if (request.body !== undefined) stream.end(request.body);
   });
 }

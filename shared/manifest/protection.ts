@@ -28,6 +28,7 @@ export const protectionKeys: readonly string[] = [
 
 /** Flux reads labels as well as annotations, and Argo CD's options are separated by commas. */
 function wordsOf({ labels, annotations }: ObjectMeta, key: string): string[] {
+  if (annotations?.[key] === undefined && labels?.[key] === undefined) return [];
   return `${annotations?.[key] ?? ""},${labels?.[key] ?? ""}`
     .split(",")
     .map((word) => word.trim().toLowerCase());
