@@ -12,10 +12,12 @@ import { inputLimits } from "./limits.ts";
 import { progress, publish, type Suite } from "./report.ts";
 import { corpus } from "./sync/corpus.ts";
 import { peers } from "./sync/peers.ts";
+import { realistic } from "./sync/realistic.ts";
 import { scale } from "./sync/scale.ts";
 
 const suites: readonly Suite[] = [
   peers,
+  realistic,
   scale,
   corpus,
   charts,

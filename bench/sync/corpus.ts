@@ -4,7 +4,7 @@ import { readSource } from "../../shared/source/read.ts";
 import { hasOutsideData, outsideData } from "../../test/support/outside-data.ts";
 import { figure, progress, spread, type Suite, table } from "../report.ts";
 import { stateOfFolder } from "./end-state.ts";
-import { bundleOf, withRig } from "./rig.ts";
+import { bundleOf, expectQuiet, withRig } from "./rig.ts";
 
 const rounds = 3;
 
@@ -43,7 +43,7 @@ function measure(name: string): Promise<(string | number)[]> {
     const objects = readSource({ name, path }).manifests.map(({ object }) => object);
     const bundles = [bundleOf(name, objects)];
     const first = await rig.timed(() => rig.trueup(path, name));
-    const ours = await rig.counted(() => rig.warmPass(bundles));
+    const ours = expectQuiet(await rig.counted(() => rig.warmPass(bundles)));
     const [whole, warm] = [
       await times(() => rig.trueup(path, name)),
       await times(() => rig.warmPass(bundles)),
@@ -59,6 +59,7 @@ function measure(name: string): Promise<(string | number)[]> {
         });
     const left = await stateOfFolder(rig, path);
     await kubectl();
+    await rig.counted(kubectl);
     deepStrictEqual(await stateOfFolder(rig, path), left);
     const theirs = await rig.counted(kubectl);
     const peer = spread(await times(kubectl)) + (refused ? ", refused by the set's webhook" : "");

@@ -1,23 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cliProgram } from "../../test/stage/cli.ts";
-import {
-  docsFolder,
-  figure,
-  type Finding,
-  findingsTable,
-  median,
-  progress,
-  spread,
-  type Suite,
-  table,
-} from "../report.ts";
+import { docsFolder, progress, type Suite, table } from "../report.ts";
 import { workload, workloadKinds } from "../workload.ts";
 import { chartOf } from "./chart.ts";
-import { distantKubeconfig } from "./distance.ts";
 import { expectSameEndState } from "./end-state.ts";
 import { fluxDiffOf } from "./flux.ts";
-import { bundleOf, type Rig, type Sample, type Traffic, withRig } from "./rig.ts";
+import { startRelay } from "./relay.ts";
+import { bundleOf, expectQuiet, type Rig, type Sample, type Traffic, withRig } from "./rig.ts";
+import { cells, times } from "./samples.ts";
 
 const objects = 500;
 const rounds = 9;
@@ -44,7 +35,7 @@ export const peers: Suite = {
       async (rig) =>
         [
           await timeFirstApplies(rig, "near", rig.cluster.kubeconfig),
-          await timeFirstApplies(rig, "far", await distantKubeconfig(rig.cluster, 20)),
+          await timeFirstApplies(rig, "far", (await startRelay(rig.cluster, 20)).kubeconfig),
         ] as const,
     );
     const panels = [
@@ -56,59 +47,32 @@ export const peers: Suite = {
       { title: "First apply, 20 ms added to each round trip", bars: barsOf(far) },
     ];
     if (publishing) writeFileSync(join(docsFolder, "performance.svg"), chartOf(panels));
-    const most = Math.max(traffic.warm.requests, traffic.trueup.requests);
-    const writes = traffic.warm.writes + traffic.trueup.writes;
-    const extra = drifted.requests - traffic.warm.requests;
+    const rivals = ["trueup", "kubectl"] as const;
     return [
-      ...findingsTable([
-        {
-          measure: "Quiet pass, requests",
-          goal: `at most ${workloadKinds + 3}, no write`,
-          result: `${most}, ${writes} writes`,
-          met: most <= workloadKinds + 3 && writes === 0,
-        },
-        ratio("Warm quiet pass against kubectl", times(quiet.warm), times(quiet.kubectl), 25),
-        ratio("Warm quiet pass against Flux", times(quiet.warm), times(quiet.flux), 40),
-        ratio(
-          "Its API server CPU against kubectl's",
-          cpu(quiet.warm),
-          cpu(quiet.kubectl),
-          20,
-          "less",
-        ),
-        ratio("Quiet `trueup apply` against kubectl", times(quiet.trueup), times(quiet.kubectl), 3),
-        ratio("First apply against kubectl", times(near.trueup), times(near.kubectl), 1.5),
-        ratio("The same with 20 ms a round trip", times(far.trueup), times(far.kubectl), 5),
-        {
-          measure: "One drifted object",
-          goal: "at most 5 more requests",
-          result: `${extra} more`,
-          met: extra <= 5,
-        },
-      ]),
       ...table(
-        ["Pass", "Tool", "Time", "API server CPU", "Requests"],
+        ["Pass", "Tool", "Time", "Times as fast as kubectl", "API server CPU", "Requests", "kB"],
         [
           ...tools.map((tool) => [
             "Nothing to change",
             labels[tool],
-            ...cells(quiet[tool]),
+            ...cells(quiet[tool], quiet.kubectl),
             traffic[tool].requests,
+            traffic[tool].bytes / 1000,
           ]),
-          ...(["trueup", "kubectl"] as const).map((tool) => [
-            "First apply",
-            labels[tool],
-            ...cells(near[tool]),
-            "",
-          ]),
-          ...(["trueup", "kubectl"] as const).map((tool) => [
-            "First apply, +20 ms",
-            labels[tool],
-            ...cells(far[tool]),
-            "",
-          ]),
+          ...Object.entries({ "First apply": near, "First apply, +20 ms": far }).flatMap(
+            ([pass, samples]) =>
+              rivals.map((tool) => [
+                pass,
+                labels[tool],
+                ...cells(samples[tool], samples.kubectl),
+                "",
+                "",
+              ]),
+          ),
         ],
       ),
+      `Repairing one drifted object takes ${drifted.requests - traffic.warm.requests} more requests than a pass with nothing to change.`,
+      "",
     ];
   },
 };
@@ -137,12 +101,15 @@ async function countRequests(
 ): Promise<{ traffic: Record<Tool, Traffic>; drifted: Traffic }> {
   progress("  counting requests");
   const passes = await quietPassesOn(rig);
+  await rig.counted(passes.kubectl);
   const counts: [Tool, Traffic][] = [];
   for (const tool of tools) counts.push([tool, await rig.counted(passes[tool])]);
+  const traffic = Object.fromEntries(counts) as Record<Tool, Traffic>;
+  for (const ours of [traffic.warm, traffic.trueup]) expectQuiet(ours, workloadKinds + 3);
   await rig.run("kubectl", ["set", "env", "deployment/web", "--namespace=trueup-7", "DEBUG=1"]);
   const drifted = await rig.counted(passes.warm);
   await expectSameEndState(rig, objects, ["trueup", "kubectl"]);
-  return { traffic: Object.fromEntries(counts) as Record<Tool, Traffic>, drifted };
+  return { traffic, drifted };
 }
 
 async function timeQuietPasses(rig: Rig): Promise<Record<Tool, Sample[]>> {
@@ -182,37 +149,9 @@ async function timeFirstApplies(rig: Rig, place: string, kubeconfig: string): Pr
   return samples;
 }
 
-function ratio(
-  measure: string,
-  ours: readonly number[],
-  theirs: readonly number[],
-  goal: number,
-  word = "faster",
-): Finding {
-  const factor = median(theirs) / median(ours);
-  return {
-    measure,
-    goal: `${goal} times ${word}`,
-    result: `${figure(factor)} times`,
-    met: factor >= goal,
-  };
-}
-
 function barsOf(rivals: Rivals): { label: string; ms: number[] }[] {
   return (["trueup", "kubectl"] as const).map((tool) => ({
     label: labels[tool],
     ms: times(rivals[tool]),
   }));
-}
-
-function times(samples: readonly Sample[]): number[] {
-  return samples.map(({ ms }) => ms);
-}
-
-function cpu(samples: readonly Sample[]): number[] {
-  return samples.map(({ serverCpuMs }) => serverCpuMs);
-}
-
-function cells(samples: readonly Sample[]): string[] {
-  return [spread(times(samples)), spread(cpu(samples))];
 }

@@ -1,56 +1,24 @@
-import {
-  figure,
-  type Finding,
-  findingsTable,
-  median,
-  progress,
-  spread,
-  type Suite,
-  table,
-} from "../report.ts";
+import { strictEqual } from "node:assert";
+import { figure, progress, spread, type Suite, table } from "../report.ts";
 import { workload, workloadKinds } from "../workload.ts";
-import { bundleOf, type Traffic, withRig } from "./rig.ts";
-
-interface Size {
-  readonly firstMs: number;
-  readonly quietMs: readonly number[];
-  readonly traffic: Traffic;
-}
+import { bundleOf, expectQuiet, withRig } from "./rig.ts";
 
 export const scale: Suite = {
   name: "scale",
-  async run() {
-    const [small, large, split] = [
-      await measure(500, 1),
-      await measure(5000, 1),
-      await measure(500, 20),
-    ];
-    const row = (name: string, { firstMs, quietMs, traffic }: Size): (string | number)[] => [
-      name,
-      `${figure(firstMs)} ms`,
-      spread(quietMs),
-      traffic.requests,
-    ];
-    return [
-      ...findingsTable([
-        budget("Quiet pass, 5,000 objects", large),
-        budget("Quiet pass, 20 bundles", split),
-        growth("First pass, 10 times the objects", large.firstMs / small.firstMs),
-        growth("Quiet pass, 10 times the objects", median(large.quietMs) / median(small.quietMs)),
-      ]),
-      ...table(
-        ["In a warm function", "First pass (one run)", "Quiet pass", "Its requests"],
-        [
-          row("500 objects", small),
-          row("5,000 objects", large),
-          row("500 objects in 20 bundles", split),
-        ],
-      ),
-    ];
-  },
+  run: async () => [
+    ...table(
+      ["In a warm function", "First pass (one run)", "Quiet pass", "Its requests", "Its kB"],
+      [
+        ["500 objects", ...(await measure(500, 1))],
+        ["5,000 objects", ...(await measure(5000, 1))],
+        ["500 objects in 20 bundles", ...(await measure(500, 20))],
+      ],
+    ),
+    ...table(["Pruning", "Requests", "Writes among them", "kB"], [await measurePrune(500, 200)]),
+  ],
 };
 
-function measure(objects: number, bundleCount: number): Promise<Size> {
+function measure(objects: number, bundleCount: number): Promise<(string | number)[]> {
   progress(`  ${objects} objects in ${bundleCount} bundles`);
   return withRig({ audit: true }, async (rig) => {
     const tenants = Map.groupBy(
@@ -58,30 +26,28 @@ function measure(objects: number, bundleCount: number): Promise<Size> {
       (_, index) => Math.floor(index / workloadKinds) % bundleCount,
     );
     const bundles = [...tenants].map(([index, share]) => bundleOf(`tenants-${index}`, share));
-    const pass = (): Promise<void> => rig.warmPass(bundles, "bench");
+    const pass = (): Promise<unknown> => rig.warmPass(bundles, "bench");
     const first = await rig.timed(pass);
-    const traffic = await rig.counted(pass);
+    const { requests, bytes } = expectQuiet(await rig.counted(pass), workloadKinds + 3);
     const quietMs: number[] = [];
     for (let round = 0; round < 15; round += 1) quietMs.push((await rig.timed(pass)).ms);
-    return { firstMs: first.ms, quietMs, traffic };
+    return [`${figure(first.ms)} ms`, spread(quietMs), requests, bytes / 1000];
   });
 }
 
-function budget(measured: string, { traffic: { requests, writes } }: Size): Finding {
-  const most = workloadKinds + 3;
-  return {
-    measure: measured,
-    goal: `at most ${most} requests, no write`,
-    result: `${requests}, ${writes} writes`,
-    met: requests <= most && writes === 0,
-  };
-}
-
-function growth(measured: string, factor: number): Finding {
-  return {
-    measure: measured,
-    goal: "at most 12 times the time",
-    result: `${figure(factor)} times`,
-    met: factor <= 12,
-  };
+function measurePrune(objects: number, leaving: number): Promise<(string | number)[]> {
+  progress(`  pruning ${leaving} of ${objects} objects`);
+  return withRig({ audit: true }, async (rig) => {
+    async function deletesOfPass(size: number): Promise<number | undefined> {
+      const bundle = bundleOf("tenants", workload(size, "team"), { allow: ["prune"] });
+      const [report] = (await rig.warmPass([bundle], "bench")).bundles;
+      return report?.objects.filter(({ state }) => state === "deleted").length;
+    }
+    await deletesOfPass(objects);
+    const { requests, writes, bytes } = await rig.counted(async () =>
+      strictEqual(await deletesOfPass(objects - leaving), leaving),
+    );
+    const name = `${leaving} of ${objects} objects, ${leaving / workloadKinds} of them Namespaces`;
+    return [name, requests, writes, bytes / 1000];
+  });
 }
