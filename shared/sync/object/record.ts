@@ -3,7 +3,7 @@ import { assess } from "../../health/health.ts";
 import type { Health } from "../../health/status.ts";
 import { crdKind, kindKey } from "../../kube/group-kind.ts";
 import type { Entry } from "../ledger/format.ts";
-import { problemFor, type ProblemDetails } from "../problems.ts";
+import { isOutage, problemFor, type ProblemDetails } from "../problems.ts";
 import type { ObjectResult } from "../report.ts";
 import { observeObject, type ObservedObject } from "../observe/observed.ts";
 import { type ServedObject, type DesiredObject, valuesHash } from "../observe/desired.ts";
@@ -20,6 +20,7 @@ interface EntryFields extends Pick<Entry, "createdIn" | "repairs"> {
 }
 
 const establishWaitMs = 20_000;
+const latestCrdWait = new WeakMap<BundleContext, Promise<unknown>>();
 
 /** The manifest is not the one that was last applied. */
 export function isNewManifest(
@@ -89,17 +90,30 @@ export function retainOnRollback({ ledger }: BundleContext, desired: DesiredObje
   return { object: identity, state: "unchanged", warnings: [warning] };
 }
 
-/** Waits for a CRD to be established, because objects of its kind may follow in the same pass. */
+/**
+ * Waits for a CRD to be established, because objects of its kind may follow in the same pass. A
+ * bundle's CRDs are polled one at a time: each read of one can be a megabyte, and many at once would
+ * keep the server from establishing them.
+ */
 async function established(
   context: BundleContext,
   { resource, identity }: ServedObject,
   written: LiveObject,
 ): Promise<Health | undefined> {
+  const { sync, kube } = context;
   let health = healthOf(context, identity, written);
-  await poll(context.sync, establishWaitMs, async () => {
-    if (health?.state === "progressing")
-      health = healthOf(context, identity, (await context.kube.get(resource, identity)) ?? written);
-    return health?.state === "progressing" ? undefined : true;
-  });
+  if (health?.state !== "progressing") return health;
+  const endMs = sync.pass.clock.now().getTime() + establishWaitMs;
+  const wait = (): Promise<unknown> =>
+    poll(sync, endMs - sync.pass.clock.now().getTime(), async () => {
+      health = healthOf(context, identity, (await kube.get(resource, identity)) ?? written);
+      return health?.state === "progressing" ? undefined : true;
+    });
+  // If the server is down, the others need not each wait for a timeout to learn that.
+  const turn = (latestCrdWait.get(context) ?? Promise.resolve()).then(wait, (error: unknown) =>
+    isOutage(error) ? Promise.reject(error) : wait(),
+  );
+  latestCrdWait.set(context, turn);
+  await turn;
   return health;
 }

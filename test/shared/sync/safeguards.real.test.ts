@@ -457,6 +457,22 @@ test("an object whose stamp is removed at admission carries a warning in every p
     ]);
 });
 
+test("new CRDs, which can be large, are read one at a time until they are established", async () => {
+  const { sync, group } = await sceneOn(cluster);
+  const crds = ["a", "b", "c"].map((each) => widgetCrd(`${each}.${group}`));
+  let [reading, most] = [0, 0];
+  const through: SyncOptions["through"] = (send) => async (request) => {
+    if (request.method !== "GET" || !request.path.includes("definitions/")) return send(request);
+    most = Math.max(most, (reading += 1));
+    return send(request).finally(() => (reading -= 1));
+  };
+
+  const { objects } = await sync(crds, { through });
+
+  expect(objects.map(({ health }) => health?.state)).toEqual(["healthy", "healthy", "healthy"]);
+  expect(most).toBe(1);
+});
+
 test("a reason names content before metadata", async () => {
   const { sync } = await sceneOn(cluster);
   await sync([stays]);
