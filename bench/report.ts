@@ -2,14 +2,6 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
 
-/** One goal beside what was measured. */
-export interface Finding {
-  readonly measure: string;
-  readonly goal: string;
-  readonly result: string;
-  readonly met: boolean;
-}
-
 export interface Suite {
   readonly name: string;
   /** Resolves to Markdown, which replaces the suite's part of docs/performance.md. */
@@ -42,18 +34,6 @@ export function table(
   const line = (cells: readonly (string | number)[]): string =>
     `| ${cells.map((cell) => (typeof cell === "number" ? figure(cell) : cell)).join(" | ")} |`;
   return [line(heading), line(heading.map(() => "---")), ...rows.map(line), ""];
-}
-
-export function findingsTable(findings: readonly Finding[]): string[] {
-  return table(
-    ["Measure", "Goal", "Measured", "Met"],
-    findings.map(({ measure, goal, result, met }) => [
-      measure,
-      goal,
-      result,
-      met ? "yes" : "**no**",
-    ]),
-  );
 }
 
 export function progress(line: string): void {
