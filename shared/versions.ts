@@ -11,5 +11,8 @@ export function laterFirst(a: string, b: string): number {
 
 export const isLater = (a = "", b = ""): boolean => laterFirst(a, b) < 0;
 
+/** The minor number of a Kubernetes version: 34 for `1.34`. */
+export const minorOf = (version = "1.0"): number => Number(version.split(".")[1]);
+
 /** EKS's guide has these add-ons move one minor version of their own at a time, both up and down. */
 export const movingInSteps = ["vpc-cni", "eks-pod-identity-agent"];

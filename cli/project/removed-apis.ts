@@ -1,7 +1,7 @@
 import { describeRemoval, removedIn } from "../../shared/kube/removed-apis.ts";
 import { describeLocation } from "../../shared/manifest/field-problem.ts";
 import { describeProblem, type Problem } from "../../shared/problem.ts";
-import { minorOf } from "../../shared/release/renderings.ts";
+import { minorOf } from "../../shared/versions.ts";
 import type { Manifest } from "../../shared/sync/bundle.ts";
 
 interface Rendered {

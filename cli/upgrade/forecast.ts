@@ -1,7 +1,7 @@
 import type { FleetSettings } from "../../shared/config/schema.ts";
 import { labelsOf, matchesSelector } from "../../shared/config/selector.ts";
 import type { Cluster } from "../../shared/contracts/cluster.ts";
-import { minorOf } from "../../shared/release/renderings.ts";
+import { minorOf } from "../../shared/versions.ts";
 import { stepsBetween } from "../../shared/upgrade/checks/subject.ts";
 import { asRolloutSettings, permittedVersions, upgradesIn } from "../../shared/upgrade/settings.ts";
 import { listed } from "../../shared/wording.ts";

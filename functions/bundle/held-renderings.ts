@@ -1,6 +1,6 @@
 import type { Cluster } from "../../shared/contracts/cluster.ts";
 import { removedIn } from "../../shared/kube/removed-apis.ts";
-import { minorOf } from "../../shared/release/renderings.ts";
+import { minorOf } from "../../shared/versions.ts";
 import { type Assignment, heldVersion } from "../../shared/rollout/assignment.ts";
 import type { Bundle } from "../../shared/sync/bundle.ts";
 

@@ -1,7 +1,7 @@
 import type { Cluster } from "../../shared/contracts/cluster.ts";
 import type { Step } from "../../shared/contracts/upgrade.ts";
 import type { Problem } from "../../shared/problem.ts";
-import { minorOf } from "../../shared/release/renderings.ts";
+import { minorOf } from "../../shared/versions.ts";
 import type { AddOn } from "../../shared/upgrade/checks/add-ons.ts";
 import { type Finding, stopsUpgrade } from "../../shared/upgrade/checks/finding.ts";
 import type { NodeGroup } from "../../shared/upgrade/checks/node-groups.ts";

@@ -1,5 +1,5 @@
 import type { Problem } from "../../shared/problem.ts";
-import { minorOf } from "../../shared/release/renderings.ts";
+import { minorOf } from "../../shared/versions.ts";
 import type { Updates } from "./updates.ts";
 
 /**

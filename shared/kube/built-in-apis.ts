@@ -1,3 +1,5 @@
+import { minorOf } from "../versions.ts";
+
 /**
  * The kinds that a Kubernetes API server serves by default, for work without a cluster. A kind that
  * begins with `/` is cluster-scoped. One that ends in `@30` is served from 1.30 on.
@@ -43,7 +45,7 @@ export interface Api {
 
 /** Without a version, those of the latest one. */
 export function builtInApis(kubernetesVersion: string | undefined): Api[] {
-  const minor = Number(kubernetesVersion?.split(".")[1] ?? Infinity);
+  const minor = kubernetesVersion === undefined ? Infinity : minorOf(kubernetesVersion);
   return Object.entries(table).flatMap(([apiVersion, kinds]) =>
     [...kinds.matchAll(/(\/?)(\w+)(?:@(\d+))?/g)]
       .map(([, slash, kind = "", since = 0]) => ({

@@ -1,8 +1,7 @@
 import { type Labels, labelsOf, matchesSelector } from "../config/selector.ts";
 import type { Cluster } from "../contracts/cluster.ts";
+import { minorOf } from "../versions.ts";
 import type { ReleasedUnit, StoredRendering } from "./format.ts";
-
-export const minorOf = (version = "1.0"): number => Number(version.split(".")[1]);
 
 /** The renderings for a cluster's variables and overrides, one for each Kubernetes version. */
 export function renderingsFor(

@@ -1,7 +1,7 @@
 import { type FunctionRole, hasCapability } from "../contracts/wiring.ts";
 import type { Deployment } from "../release/deployment.ts";
 import type { Cluster } from "../contracts/cluster.ts";
-import { minorOf } from "../release/renderings.ts";
+import { minorOf } from "../versions.ts";
 import { loadRelease, type StoredRelease } from "../release/store.ts";
 import type { Fleet } from "../store/fleet.ts";
 import { effectiveRelease, emptyRelease, noRelease } from "./changes.ts";

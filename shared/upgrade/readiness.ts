@@ -5,7 +5,7 @@ import { type Cluster, clusterId } from "../contracts/cluster.ts";
 import type { Kube } from "../kube/client.ts";
 import { kubernetesVersionOf } from "../kube/discovery.ts";
 import { type Problem, TrueupError } from "../problem.ts";
-import { minorOf } from "../release/renderings.ts";
+import { minorOf } from "../versions.ts";
 import { type AddOn, checkAddOns } from "./checks/add-ons.ts";
 import { checkApis, type Declared } from "./checks/apis.ts";
 import { checkDrain } from "./checks/drain.ts";

@@ -10,7 +10,7 @@ import { schedule } from "../config/schedule.ts";
 import type { FleetSettings } from "../config/schema.ts";
 import { anyScalar, duration, selector } from "../config/values.ts";
 import { freeze, maintenanceWindow } from "../config/windows.ts";
-import { minorOf } from "../release/renderings.ts";
+import { minorOf } from "../versions.ts";
 import { ignoringUnknownKeys } from "../stored.ts";
 
 const minor = z

@@ -8,7 +8,8 @@ import {
 } from "../../kube/removed-apis.ts";
 import { describeLocation } from "../../manifest/field-problem.ts";
 import { filesOf, type ReleasedUnit } from "../../release/format.ts";
-import { minorOf, renderingFor } from "../../release/renderings.ts";
+import { renderingFor } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import type { StoredRelease } from "../../release/store.ts";
 import { noRelease } from "../../rollout/changes.ts";
 import type { Manifest } from "../../sync/bundle.ts";

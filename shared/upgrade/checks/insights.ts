@@ -1,6 +1,6 @@
 import { DescribeInsightCommand, type Insight, paginateListInsights } from "@aws-sdk/client-eks";
 import pMap from "p-map";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import { listed, shortTime } from "../../wording.ts";
 import type { AddOn } from "./add-ons.ts";
 import type { Finding, Severity } from "./finding.ts";

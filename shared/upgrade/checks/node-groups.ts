@@ -4,7 +4,7 @@ import {
   paginateListNodegroups,
 } from "@aws-sdk/client-eks";
 import pMap from "p-map";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import type { Checked, Finding } from "./finding.ts";
 import { type AskEks, concurrency, type Upgrade } from "./subject.ts";
 

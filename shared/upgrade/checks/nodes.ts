@@ -1,7 +1,7 @@
 import type { Kube } from "../../kube/client.ts";
 import type { LiveObject } from "../../kube/object.ts";
 import { valueAt } from "../../json.ts";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import { counted, listed } from "../../wording.ts";
 import type { Finding } from "./finding.ts";
 import type { NodeGroup } from "./node-groups.ts";

@@ -1,7 +1,7 @@
 import { EKSClient } from "@aws-sdk/client-eks";
 import { type AwsSettings, callAws, clientOf } from "../../aws/clients.ts";
 import type { Cluster } from "../../contracts/cluster.ts";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 
 /** The upgrade that is being checked. */
 export interface Upgrade {

@@ -1,7 +1,7 @@
 import { paginateDescribeClusterVersions } from "@aws-sdk/client-eks";
 import type { Cluster } from "../../contracts/cluster.ts";
 import { TrueupError } from "../../problem.ts";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import { counted } from "../../wording.ts";
 import type { Checked, Finding } from "./finding.ts";
 import type { AskEks, Upgrade } from "./subject.ts";

@@ -1,5 +1,5 @@
 import { mapValues } from "../../json.ts";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import { TrueupError } from "../../problem.ts";
 import { resumeIfCleared } from "../../rollout/actions.ts";
 import { baselineOf } from "../../rollout/evidence.ts";

@@ -1,5 +1,5 @@
 import type { Unit } from "../../contracts/unit.ts";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import { suspendedIn } from "../../rollout/evidence.ts";
 import type { ClusterFacts, Facts } from "../../rollout/facts.ts";
 import { isSettled } from "../../rollout/judge.ts";

@@ -3,7 +3,7 @@ import type { FleetSettings } from "../../config/schema.ts";
 import type { ClusterUpgrade } from "../../contracts/upgrade.ts";
 import { digest } from "../../digest.ts";
 import { canonicalJson, mapValues } from "../../json.ts";
-import { minorOf } from "../../release/renderings.ts";
+import { minorOf } from "../../versions.ts";
 import { firstState, startRollout } from "../../rollout/lifecycle.ts";
 import { type Rollout, type RolloutState, type Upgrade, withRollout } from "../../rollout/state.ts";
 import { asRolloutSettings, needsApproval, type UpgradeSettings, upgradesIn } from "../settings.ts";

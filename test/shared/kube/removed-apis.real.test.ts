@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { kubernetesVersionOf } from "../../../shared/kube/discovery.ts";
 import { removalsKnownThrough, removedIn } from "../../../shared/kube/removed-apis.ts";
-import { minorOf } from "../../../shared/release/renderings.ts";
+import { minorOf } from "../../../shared/versions.ts";
 import { passOn, useCluster } from "../../support/cluster.ts";
 
 const cluster = await useCluster({
