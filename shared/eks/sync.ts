@@ -80,15 +80,15 @@ export async function syncResources<
     ([, live]) => live.tags[ownerTags.fleet] === fleetName && !driver.untouchable?.(live),
   );
 
-  // 3. Apply each unit, after those that it depends on. A plan shows the end state, and a rollback
-  // waits for nothing.
+  // 3. Apply each unit, after those that it depends on. A plan shows the end state, and neither a
+  // rollback nor an observed unit waits for anything.
   const isWaiting = !isPlan && assignment.undo === undefined;
   const dependencies = resolved.flatMap(({ unit }) => unit.entry.dependsOn);
   const unready = new Map(isWaiting ? await request.unreadyUnits(dependencies) : []);
   const steps: TakenStep[] = [];
   const memos: Record<string, UnitMemo> = {};
   for (const [index, each] of resolved.entries()) {
-    const { name, entry } = each.unit;
+    const { name, entry, isObserved } = each.unit;
     const live = lives.get(keys[index] ?? "");
     const { step, memo } = await applyUnit(
       kind,
@@ -96,7 +96,7 @@ export async function syncResources<
       each,
       live,
       before.units[name],
-      awaitedUnit(entry.dependsOn, unready),
+      isObserved ? undefined : awaitedUnit(entry.dependsOn, unready),
     );
     const summary = summaryOf(reportOn(name, [step], request.isSuspended(name)));
     const reason = whyNotReady(summary);

@@ -22,12 +22,14 @@ export function awaitedUnit(
 
 /**
  * Why a bundle's changes must wait for a unit in its `dependsOn`. A dependency that does not go
- * to this cluster is ignored, and a rollback waits for no bundle.
+ * to this cluster is ignored, and a rollback waits for no bundle. An observed bundle changes nothing,
+ * and waiting would only hide how it differs.
  */
 export function dependencyProblem(
   { sync, bundle }: BundleContext,
   applied: readonly AppliedBundle[],
 ): SyncProblem | undefined {
+  if (bundle.settings.mode === "observe") return undefined;
   const ofOtherKind = awaitedUnit(bundle.settings.dependsOn, sync.request.unreadyUnits);
   if (ofOtherKind !== undefined || isUndoing(sync)) return ofOtherKind;
   for (const { name } of sync.request.bundles) {

@@ -355,6 +355,8 @@ test("a changed entry waits for its dependency, but drift is repaired meanwhile"
     "bundle app is not healthy",
   ]);
   expect(world.cluster.addons.get("coredns")!.values).toEqual({});
+  const observing = config({ values: { replicaCount: 2 }, mode: "observe" });
+  expect((await world.pass(observing, unready)).units[0]!.sync).toBe("drifted");
 });
 
 test("a degraded add-on is not shown as healthy when its entry has a problem", async () => {

@@ -144,6 +144,17 @@ describe("a bundle", () => {
     });
   });
 
+  test("an observed bundle shows how it differs, whatever its dependencies", async () => {
+    const { syncAll, bundle } = await sceneOn(cluster);
+    const observed = bundle("app", [a], { mode: "observe", dependsOn: ["base"] });
+
+    const report = await syncAll([observed, bundle("base", [b], { mode: "observe" })], {
+      planned: false,
+    });
+
+    expect(report.states.app).toEqual({ "ConfigMap a": "created" });
+  });
+
   test("twenty bundles share their lists, and health costs no request", async () => {
     const { syncAll, bundle } = await sceneOn(cluster);
     const bundles = Array.from({ length: 20 }, (_, n) =>
