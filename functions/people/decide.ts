@@ -1,7 +1,6 @@
 import type { Desired, EksRequest, Step, Subject } from "../../shared/eks/driver.ts";
 import { ownerTags } from "../../shared/eks/ownership.ts";
 import { roleNameOf } from "../../shared/eks/roles.ts";
-import { canonicalJson } from "../../shared/json.ts";
 import {
   type AccessEntry,
   type AccessSpec,
@@ -22,20 +21,22 @@ export interface DesiredAccess extends Desired {
 /** EKS makes the creator's entry together with the cluster, minutes before anyone else can make one. */
 const withClusterMs = 60_000;
 
+function isAsOld({ cluster }: Pick<EksRequest, "cluster">, { createdAt }: AccessEntry): boolean {
+  return (
+    createdAt !== undefined && createdAt.getTime() - Date.parse(cluster.createdAt) < withClusterMs
+  );
+}
+
 /**
  * EKS does not mark the entry of a cluster's creator. If the cluster began without access entries, it
  * is made when they are turned on, so any untagged administrator's entry may be it.
  */
-export function mayBeCreators(
-  { cluster }: Pick<EksRequest, "cluster">,
-  { createdAt, tags, spec }: AccessEntry,
-): boolean {
+export function mayBeCreators(request: Pick<EksRequest, "cluster">, live: AccessEntry): boolean {
+  const { tags, spec } = live;
   if (ownerTags.fleet in tags) return false;
-  const isAdmin =
-    spec.policies[policyArnOf(cluster.partition, "AmazonEKSClusterAdminPolicy")]?.length === 0;
-  const isAsOld =
-    createdAt !== undefined && createdAt.getTime() - Date.parse(cluster.createdAt) < withClusterMs;
-  return isAsOld || (isAdmin && Object.keys(tags).length === 0);
+  const admin = policyArnOf(request.cluster.partition, "AmazonEKSClusterAdminPolicy");
+  const isAdmin = spec.policies[admin]?.length === 0;
+  return isAsOld(request, live) || (isAdmin && Object.keys(tags).length === 0);
 }
 
 /** The step for an entry that trueup must never touch: a node's, one of its own functions', or the creator's. */
@@ -56,13 +57,17 @@ export function untouchable(
   if (roleNameOf(live.principalArn).startsWith("trueup-"))
     return refuse("it is the entry of one of trueup's functions", "Use another role");
   if (!mayBeCreators(request, live)) return undefined;
+  const fix = isAsOld(request, live)
+    ? "To have trueup manage this role, delete the entry by hand while another administrator has access"
+    : "If it is not the creator's, give the entry any tag, and trueup can adopt it";
   const what =
     "it may be the entry of the cluster's creator, which trueup never changes or removes";
-  const fix =
-    "To have trueup manage this role, delete the entry by hand while another administrator has access";
-  return canonicalJson(live.spec) === canonicalJson(desired?.spec)
+  if (desired === undefined) return refuse(what, fix);
+  const { ofEntry, ofPolicies } = changesBetween(live.spec, desired.spec);
+  const changes = [...ofEntry, ...ofPolicies].join("; ");
+  return changes === ""
     ? { state: "unchanged", warnings: [{ code: "protected-access-entry", what, fix }] }
-    : refuse(`${what}, and it gives other rights than are declared`, fix);
+    : refuse(`${what}, and the config would change it (${changes})`, fix);
 }
 
 function describePolicies(policies: Policies): string {
@@ -75,6 +80,22 @@ function describePolicies(policies: Policies): string {
 
 const describeGroups = ({ groups }: AccessSpec): string =>
   groups.length > 0 ? `groups ${groups.join(", ")}` : "no groups";
+
+/** The changes of the entry itself take a new entry, and those of its policies do not. */
+function changesBetween(
+  live: AccessSpec,
+  wanted: AccessSpec,
+): { readonly ofEntry: string[]; readonly ofPolicies: string[] } {
+  const change = (before?: string, after?: string, label = ""): string[] =>
+    before === after ? [] : [`${label}${before} to ${after}`];
+  return {
+    ofEntry: [
+      ...change(describeGroups(live), describeGroups(wanted)),
+      ...change(live.username, wanted.username, "username "),
+    ],
+    ofPolicies: change(describePolicies(live.policies), describePolicies(wanted.policies)),
+  };
+}
 
 export async function decideAccess(
   request: EksRequest,
@@ -97,14 +118,12 @@ export async function decideAccess(
     principal.createdAt !== undefined &&
     live.createdAt !== undefined &&
     live.createdAt < principal.createdAt;
-  const [before, after] = [describePolicies(live.spec.policies), describePolicies(spec.policies)];
+  const { ofEntry, ofPolicies } = changesBetween(live.spec, spec);
   const replacing = [
-    isStale && "it was made for an earlier role of the same name, and so lets no one in",
-    describeGroups(live.spec) !== describeGroups(spec) &&
-      `${describeGroups(live.spec)} to ${describeGroups(spec)}`,
-    live.spec.username !== spec.username && `username ${live.spec.username} to ${spec.username}`,
-  ].filter(Boolean);
-  const reason = [...replacing, ...(before === after ? [] : [`${before} to ${after}`])].join("; ");
+    ...(isStale ? ["it was made for an earlier role of the same name, and so lets no one in"] : []),
+    ...ofEntry,
+  ];
+  const reason = [...replacing, ...ofPolicies].join("; ");
   if (replacing.length > 0) {
     // A new role under an old name may be someone else's.
     const refusal =
@@ -117,7 +136,7 @@ export async function decideAccess(
       write: () => recreateEntry(request, live, principal.arn, spec, tags),
     };
   }
-  if (before === after) return { state: "unchanged" };
+  if (ofPolicies.length === 0) return { state: "unchanged" };
   return {
     state: "updated",
     reason,

@@ -164,6 +164,18 @@ test.each([
   expect(world.takeWrites()).toEqual([]);
 });
 
+test("an untagged administrator is told what differs, and to tag the entry rather than delete it", async () => {
+  const world = await drive();
+  await eks.createAccessEntry(at).then(() => attach("ClusterAdmin"));
+
+  expect((await world.pass(listOf(sre))).problems).toMatchObject([
+    {
+      what: expect.stringContaining("AmazonEKSClusterAdminPolicy to AmazonEKSViewPolicy"),
+      fix: expect.stringContaining("any tag"),
+    },
+  ]);
+});
+
 test("a creator who has just the declared rights is in sync, with a warning", async () => {
   const world = await drive({ creator: role });
 
