@@ -5,11 +5,13 @@ import { type Cluster, clusterId } from "../../shared/contracts/cluster.ts";
 import type { Deployment } from "../../shared/release/deployment.ts";
 import { functionThat, manifestFunction, serves } from "../../shared/contracts/wiring.ts";
 import { describeCluster } from "../../shared/clusters/eks.ts";
+import { otherNameOf } from "../../shared/clusters/registered/twins.ts";
 import type { Fleet } from "../../shared/store/fleet.ts";
 import { fleetTag } from "../../shared/contracts/names.ts";
 import { sendMessages } from "../../shared/aws/queue.ts";
 import {
   type ClusterRecord,
+  membersOf,
   newestPerArn,
   readCluster,
   readClusters,
@@ -65,6 +67,7 @@ export async function detach(name: string, options: DetachOptions): Promise<Exit
   );
   const { cluster } = record;
   if (cluster.registered) checkTurnedOff(cluster, deployment, options);
+  if (!options.accessOnly) checkNoOtherName(cluster, membersOf(records));
   const { arn: by } = await whoAmI(fleet.aws.home, fleet.signal);
   // This write comes first, so that a caller who may not operate the fleet is stopped before the
   // tag is removed.
@@ -117,6 +120,20 @@ function checkTurnedOff(
       ? "the config still has it in the fleet, so nothing was removed"
       : "the config no longer lists it, so no function may read its kubeconfig",
     fix: "List it under `registeredClusters` with `enabled: false`, deploy, and run this again",
+  });
+}
+
+/** Ledgers and RBAC are named after the fleet, so a cluster has one set whatever it is called. */
+function checkNoOtherName(cluster: Cluster, members: readonly Cluster[]): void {
+  const other = otherNameOf(cluster, members);
+  if (other === undefined) return;
+  throw new TrueupError({
+    code: "still-enrolled",
+    where: cluster.name,
+    what: `the same cluster is in the fleet as ${other.arn}, which needs its ledgers and RBAC, so nothing was removed`,
+    fix: cluster.registered
+      ? `To drop only this name, remove ${cluster.name} from \`registeredClusters\` and deploy`
+      : "To remove only its tag and its access entries, pass --access-only",
   });
 }
 

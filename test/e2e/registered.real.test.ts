@@ -387,6 +387,7 @@ test("watch has drift repaired in a registered cluster with no sweep, and tells 
     { message: expect.stringMatching(/fleet\/edge-watch.*expires at/) },
   ]);
   expect(notificationsOf("watch", "ok")).toEqual([]);
+  expect((await trueup("doctor", "edge")).stdout).toMatch(/fleet\/edge-watch.*expires at/);
 });
 
 test("a cluster that is turned off loses nothing, and detaching it removes only trueup's own", async () => {
@@ -409,6 +410,21 @@ test("a cluster that is turned off loses nothing, and detaching it removes only 
   project.write({ "trueup.yaml": configWith() });
   await stage.deploy(project.config);
   await untilInSync(stage, "edge");
+});
+
+test("detaching the old name of a cluster removes nothing that its new name uses", async () => {
+  const config = configWith({ enabled: false });
+  await store({ rack: good["fleet/edge"] });
+  config.registeredClusters.push({ name: "rack", kubeconfig: "rack", labels: { env: "x" } });
+  await deployForTest(config);
+  await untilInSync(stage, "rack");
+  const uids = async () => (await ledgersIn(edge)).map(({ metadata }) => metadata.uid);
+  const before = await uids();
+
+  const { code, stderr } = await trueup("detach", "edge");
+
+  expect([before.length > 0, await uids()]).toEqual([true, before]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("in the fleet as registered/rack")]);
 });
 
 test("a second name for a cluster writes nothing to it, even if one deploy brings both names", async () => {

@@ -43,7 +43,7 @@ export async function doctor(
       .filter(
         (view) =>
           view.functions.some((each) => isOutOfTouch(deployed.deployment, each)) ||
-          hasFailed(checkExpiry(view)),
+          hasFailed(checkExpiry(view, examination.ofWatcher)),
       )
       .map(({ id }) => id),
   );

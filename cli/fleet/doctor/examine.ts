@@ -16,6 +16,10 @@ import type { Deployment } from "../../../shared/release/deployment.ts";
 import type { ClusterView, FunctionView } from "../../../shared/status/cluster-view.ts";
 import { type Overview, readOverview } from "../../../shared/status/overview.ts";
 import { readMembers } from "../../../shared/store/table/clusters.ts";
+import {
+  readNotifications,
+  type StoredNotification,
+} from "../../../shared/store/table/notifications.ts";
 import type { Problem } from "../../../shared/problem.ts";
 import { isRegistered } from "../../../shared/config/selector.ts";
 import { checkExpiry, checkListed } from "./registered.ts";
@@ -29,6 +33,8 @@ export interface Examination extends Deployed {
   readonly overview: Overview;
   /** The fleet's members, as `dispatch` last saw them. */
   readonly members: readonly Cluster[];
+  /** The latest notifications of the function that watches, about the clusters that it serves. */
+  readonly ofWatcher: readonly StoredNotification[];
   /** Probe from this machine as the caller, and not from the fleet as `bundle`. */
   readonly direct: boolean;
 }
@@ -38,11 +44,15 @@ export async function prepareExamination(
   direct: boolean,
 ): Promise<Examination> {
   const { fleet, deployment } = deployed;
-  const [overview, members] = await Promise.all([
+  const { watch } = deployment;
+  const [overview, members, notifications] = await Promise.all([
     readOverview(fleet, deployment),
     readMembers(fleet),
+    watch ? readNotifications(fleet, watch.name) : [],
   ]);
-  return { ...deployed, config: deployment.config, overview, members, direct };
+  const watched = new Set(members.filter((each) => watch && serves(watch, each)).map(clusterId));
+  const ofWatcher = notifications.filter(({ about }) => watched.has(about));
+  return { ...deployed, config: deployment.config, overview, members, ofWatcher, direct };
 }
 
 const enrolled = passed("enrolled", "dispatch has found it");
@@ -64,7 +74,8 @@ export async function examine(examination: Examination, at: ClusterAddress): Pro
     const cluster = members.find(isHere);
     if (hasFailed([listed])) return [listed];
     if (!cluster || !view) return [listed, notEnrolled(at, searchProblems)];
-    const found = [listed, enrolled, ...(await probe(examination, cluster)), ...checkExpiry(view)];
+    const expiry = checkExpiry(view, examination.ofWatcher);
+    const found = [listed, enrolled, ...(await probe(examination, cluster)), ...expiry];
     return hasFailed(found) ? found : [...found, ...checkPasses(deployment, view)];
   }
 

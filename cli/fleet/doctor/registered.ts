@@ -2,6 +2,7 @@ import type { FleetSettings } from "../../../shared/config/schema.ts";
 import { expiringCode } from "../../../shared/contracts/cluster.ts";
 import { type Check, failed, passed } from "../../../shared/doctor/check.ts";
 import type { ClusterView } from "../../../shared/status/cluster-view.ts";
+import type { StoredNotification } from "../../../shared/store/table/notifications.ts";
 
 export function checkListed({ registeredClusters = [] }: FleetSettings, name: string): Check {
   const entry = registeredClusters.find((each) => each.name === name);
@@ -14,11 +15,18 @@ export function checkListed({ registeredClusters = [] }: FleetSettings, name: st
   });
 }
 
-/** Judged by the functions' last passes, as each may read only its own kubeconfig. */
-export function checkExpiry({ functions }: ClusterView): Check[] {
-  const expiring = functions
-    .flatMap(({ lastPass }) => lastPass?.warnings ?? [])
-    .filter(({ code }) => code === expiringCode);
+/**
+ * Judged by what the functions have stored, as each may read only its own kubeconfig. The function
+ * that watches makes no passes, so its last notification stands in for a status.
+ */
+export function checkExpiry(
+  { id, functions }: ClusterView,
+  ofWatcher: readonly StoredNotification[],
+): Check[] {
+  const expiring = [
+    ...ofWatcher.flatMap(({ about, problems }) => (about === id ? problems : [])),
+    ...functions.flatMap(({ lastPass }) => lastPass?.warnings ?? []),
+  ].filter(({ code }) => code === expiringCode);
   const bySecret = new Map(expiring.map((each) => [each.where, failed("expiry", each)]));
   return bySecret.size > 0
     ? [...bySecret.values()]

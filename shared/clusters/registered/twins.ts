@@ -28,6 +28,17 @@ export function twinOf(
   );
 }
 
+/** A member that is the same cluster as this one under another name, whichever of the two is served. */
+export function otherNameOf(cluster: Cluster, members: readonly Cluster[]): Cluster | undefined {
+  const unmarked = ({ registered, ...rest }: Cluster): Cluster => ({
+    ...rest,
+    registered: registered && { ...registered, sameAs: undefined },
+  });
+  return members.find(
+    (other) => twinOf(cluster, [unmarked(other)]) ?? twinOf(other, [unmarked(cluster)]),
+  );
+}
+
 /**
  * Sets or clears `sameAs` on the registered clusters that a search has found. `members` is the whole
  * fleet as it was recorded. An EKS cluster always keeps its name, and otherwise the first to be served.

@@ -7,7 +7,11 @@ import { builtInKinds } from "../../../functions/kinds.ts";
 import { expiryWarnings } from "../../../shared/clusters/registered/credential.ts";
 import { parseKubeconfig } from "../../../shared/clusters/registered/kubeconfig.ts";
 import { asSeen, findRegistered } from "../../../shared/clusters/registered/list.ts";
-import { authoritiesIn, markTwins } from "../../../shared/clusters/registered/twins.ts";
+import {
+  authoritiesIn,
+  markTwins,
+  otherNameOf,
+} from "../../../shared/clusters/registered/twins.ts";
 import { labelsOf, matchesSelector } from "../../../shared/config/selector.ts";
 import { clusterId } from "../../../shared/contracts/cluster.ts";
 import { buildFleet } from "../../../shared/kind/build.ts";
@@ -160,6 +164,18 @@ test("of two names for one cluster, the one that is served already stays so, unt
     undefined,
     undefined,
   ]);
+});
+
+test("a cluster's other name is found from either side, also while that is not yet served", () => {
+  const { cert } = clientCertificate(1);
+  const eks = clusterWith({ certificateAuthority: btoa(cert) });
+  const [old, alias] = [seenAs("old", "same"), seenAs("alias", "same", authoritiesIn(cert)[0])];
+  const [marked] = markTwins([alias], [old]);
+
+  expect(otherNameOf(old, [old, seenAs("c", "own"), eks])).toBeUndefined();
+  expect(otherNameOf(eks, [old, eks])).toBeUndefined();
+  expect(otherNameOf(old, [marked!])).toBe(marked);
+  expect([otherNameOf(eks, [eks, alias]), otherNameOf(alias, [eks])]).toEqual([alias, eks]);
 });
 
 test("a kubeconfig with any CA of an EKS member is a second name for that member", () => {
