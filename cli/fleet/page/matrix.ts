@@ -17,11 +17,10 @@ export function matrix(fleet: string, rows: readonly Row[]): Html {
     </p>`;
   }
   const groups = [
-    { title: "Units", columns: unitColumns(rows) },
-    { title: "Functions", columns: functionColumns(rows) },
-  ].filter(({ columns }) => columns.length > 0);
-  const columns = groups.flatMap((group) =>
-    group.columns.map((column, index) => ({ ...column, edge: index === 0 ? "edge" : "" })),
+    ...Map.groupBy([...unitColumns(rows), ...functionColumns(rows)], ({ group }) => group),
+  ];
+  const columns = groups.flatMap(([, members]) =>
+    members.map((column, index) => ({ ...column, edge: index === 0 ? "edge" : "" })),
   );
   const body = rows.map((row) => {
     const { cluster, suspensions, problems } = row;
@@ -53,14 +52,14 @@ export function matrix(fleet: string, rows: readonly Row[]): Html {
     </tbody>`;
   });
   const heads = columns.map(
-    ({ name, edge }) =>
+    ({ name, heading, edge }) =>
       html`<th scope="col" class="cell ${edge}">
         <button
           type="button"
           aria-pressed="false"
           title="Only clusters where ${name} is not in order"
         >
-          ${name}
+          ${heading}
         </button>
       </th>`,
   );
@@ -69,7 +68,7 @@ export function matrix(fleet: string, rows: readonly Row[]): Html {
       <thead>
         <tr class="groups">
           <td colspan="3"></td>
-          ${groups.map((each) => html`<th class="edge" colspan="${each.columns.length}">${each.title}</th>`)}
+          ${groups.map(([title, { length }]) => html`<th class="edge" colspan="${length}">${title}</th>`)}
           <td class="edge" colspan="3"></td>
         </tr>
         <tr>
@@ -112,10 +111,10 @@ function detail({ cluster, units, problems }: Row): Html {
       ${liveness && html`· last heard ${moment(liveness.heardAt)}`}
       ${nodes && `· ${nodes.total - nodes.silent} of ${nodes.total} nodes report`}
     </p>
+    ${problems.map((each) => html`<div class="finding">${explanation(each)}</div>`)}
     <div class="lists">
       <dl>${functionRows}</dl>
       <dl>${unitRows}</dl>
     </div>
-    ${problems.map((each) => html`<div class="finding">${explanation(each)}</div>`)}
   </div>`;
 }

@@ -68,6 +68,11 @@ export function renderPage(snapshot: Snapshot, { script, style }: Assets): strin
             Last deploy: release ${shortId(release.id)}${commitNote(release)},
             ${moment(release.activatedAt)} · Snapshot of <b>${shortTime(takenAt)}</b>
           </p>
+          <nav>
+            <a href="#fleet">Clusters</a>
+            <a href="#problems">Problems (${problems.length})</a>
+            <a href="#changes">Recent changes</a>
+          </nav>
         </header>
         <main>
           <div id="tones" role="group" aria-label="Clusters by state">${tiles(rows)}</div>
@@ -79,7 +84,7 @@ export function renderPage(snapshot: Snapshot, { script, style }: Assets): strin
             </section>`
           }
           ${upgrade && upgradeProgressSection(upgrade)}
-          <section>
+          <section id="fleet">
             <div class="headline">
               <h2>Clusters <output id="shown">${rows.length}</output></h2>
               <input
@@ -92,6 +97,10 @@ export function renderPage(snapshot: Snapshot, { script, style }: Assets): strin
             </div>
             ${matrix(fleet, rows)}
           </section>
+          <div class="pair">
+            ${list("problems", "Problems", problems, "Nothing is reported.")}
+            ${list("changes", "Recent changes", changeItems(records), "Nothing has changed lately.")}
+          </div>
           ${
             rows.length > 0 &&
             html`<section>
@@ -100,10 +109,6 @@ export function renderPage(snapshot: Snapshot, { script, style }: Assets): strin
             </section>`
           }
           ${upgradeSection(snapshot)}
-          <div class="pair">
-            ${list("problems", "Problems", problems, "Nothing is reported.")}
-            ${list("changes", "Recent changes", changeItems(records), "Nothing has changed lately.")}
-          </div>
         </main>
         ${inlined("script", script)}
       </body>

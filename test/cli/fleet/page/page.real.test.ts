@@ -9,6 +9,7 @@ import { checkout } from "../../../../scripts/ensure-built.ts";
 import { chromiumPath, launchChromium } from "../../../support/browser.ts";
 import {
   bundleWith,
+  everyKindSnapshot,
   largeSnapshot,
   minutesAgo,
   passWith,
@@ -86,6 +87,21 @@ describe.skipIf(chromiumPath === undefined)("the status page in Chromium", () =>
     await page.click("#clusters tbody button:text-is('dev-8')");
     expect(await page.locator(".detail:not([hidden])").innerText()).toContain("must be internal");
     expect([complaints, requests]).toEqual([[], [page.url()]]);
+  });
+
+  test("with every kind and an upgrade, no heading is cut off, and a phone shows a cluster's fix", async () => {
+    const { page } = await open(everyKindSnapshot(100));
+
+    const cutOff = await page.evaluate(`[...document.querySelectorAll("#clusters thead button")]
+      .filter((each) => each.scrollHeight > each.clientHeight).map((each) => each.innerText)`);
+    expect(cutOff).toEqual([]);
+    expect(await markAt(page, "prod-0", "addon/vpc-cni")).toBe("addon/vpc-cni: in-sync");
+    expect(await page.textContent("#upgrade tbody tr")).toContain("soaking");
+
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.click("#clusters tbody button");
+    const { x, width } = (await page.locator(".detail:not([hidden]) .fix").boundingBox())!;
+    expect(x + width).toBeLessThanOrEqual(390);
   });
 
   test("what a stale or lost cluster last reported is not shown as in sync", async () => {

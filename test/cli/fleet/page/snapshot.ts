@@ -2,6 +2,7 @@ import type { Snapshot } from "../../../../cli/fleet/page/page.ts";
 import type { ClusterView, FunctionView } from "../../../../shared/status/cluster-view.ts";
 import type { Problem } from "../../../../shared/problem.ts";
 import type { Unit } from "../../../../shared/contracts/unit.ts";
+import type { ClusterStanding } from "../../../../shared/upgrade/rollout/progress.ts";
 import { functionWith } from "../../../support/fleet.ts";
 
 export const takenAt = new Date("2030-01-01T12:00:00Z");
@@ -176,4 +177,50 @@ export function largeSnapshot(size: number): Snapshot {
       causedBy: ["kubectl-scale"],
     })),
   });
+}
+
+const eksUnits = {
+  addon: ["aws-ebs-csi-driver", "coredns", "eks-pod-identity-agent", "kube-proxy", "vpc-cni"].map(
+    (name) => `addon/${name}`,
+  ),
+  "pod-identity": ["podIdentity/cert-manager", "podIdentity/external-dns", "podIdentity/karpenter"],
+  people: ["accessEntry/pipeline", "accessEntry/shop-team", "accessEntry/sre"],
+};
+const otherKinds = ["custom-quota", "machine", "os-config", "seed", "upgrade"];
+
+/** The large fleet with every kind. It is being upgraded, and the last 20 clusters are at work. */
+export function everyKindSnapshot(size: number): Snapshot {
+  const { overview, rollout, ...rest } = largeSnapshot(size);
+  const begun = size - 20;
+  const clusters = overview.clusters.map((cluster, index) => {
+    const ofEks = Object.entries(eksUnits).map(([kind, names]) => {
+      const version = kind === "addon" ? `v1.${index < begun ? 19 : 20}.4-eksbuild.2` : undefined;
+      const units = names.map((name) => bundleWith(name, { version, counts: { unchanged: 1 } }));
+      return passWith(kind, "in-sync", { units });
+    });
+    const functions = [...cluster.functions, ...ofEks, ...otherKinds.map((name) => passWith(name))];
+    return { ...cluster, version: index < begun ? "1.33" : "1.34", functions };
+  });
+  const standings = clusters.map(({ id, name, version }, index): ClusterStanding => {
+    const common = { id, name, version, oldestNode: "1.33", problems: [] };
+    if (index < begun)
+      return { ...common, state: "pending", step: "next: updating the control plane to 1.34" };
+    return index === size - 1
+      ? { ...common, state: "upgrading", step: "updating node group main to 1.34" }
+      : { ...common, state: "soaking", heldAt: "1.33", soaksUntil: minutesAgo(begun - index) };
+  });
+  const round = { ...rollout!, release: "Kubernetes 1.34", commit: undefined };
+  return {
+    ...rest,
+    overview: { ...overview, clusters },
+    rollout,
+    upgrade: {
+      kubernetes: "1.34",
+      images: {},
+      round,
+      clusters: standings,
+      unselected: [],
+      isComplete: true,
+    },
+  };
 }
