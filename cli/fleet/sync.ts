@@ -50,7 +50,10 @@ export async function sync(name: string | undefined, options: SyncOptions): Prom
   const started = `Started ${only ?? "every function"} in ${counted(asked.size, "cluster")}.`;
   if (!options.wait) {
     if (options.json) printJson({ started: targets });
-    else print(`${started} To follow them: trueup status`);
+    else {
+      const search = one ? "" : " Any that you have just tagged will join them.";
+      print(`${started}${search} To follow them: trueup status`);
+    }
     return exitCode.inSync;
   }
 

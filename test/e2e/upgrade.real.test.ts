@@ -75,6 +75,11 @@ test(
       "dev insight-not-passing",
     ]);
     expect(updatesOf(dev)).toEqual([]);
+    // The notification of a halt names this command.
+    expect(await stage.cli(["status", "--fleet", "test"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/Upgrade to Kubernetes 1\.34\. Halted.*\nCause: dev: /),
+    });
 
     // A workload that breaks on the new version: the soak never ends, so nothing else follows.
     insight.statusAfterRefresh = "PASSING";

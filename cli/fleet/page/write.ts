@@ -5,8 +5,6 @@ import { TrueupError } from "../../../shared/problem.ts";
 import { isRegistered } from "../../../shared/config/selector.ts";
 import { eksAsker } from "../../../shared/upgrade/checks/subject.ts";
 import { readOfferedVersions } from "../../../shared/upgrade/checks/support.ts";
-import { readUpgradeProgress } from "../../../shared/upgrade/rollout/progress.ts";
-import { upgradesIn } from "../../../shared/upgrade/settings.ts";
 import { counted } from "../../../shared/wording.ts";
 import { progress } from "../../terminal.ts";
 import { readRecords } from "../history/records.ts";
@@ -31,14 +29,10 @@ export async function writePage(
   });
   const needsDates = !snapshot.readiness && !clusters.every(isRegistered);
   const offered = needsDates ? await offeredVersions(deployed) : undefined;
-  const { fleet, deployment } = deployed;
-  // The page of a single cluster shows no waves.
-  const hasUpgrade = snapshot.rollout !== undefined && upgradesIn(deployment.config) !== undefined;
-  const upgrade = hasUpgrade ? await readUpgradeProgress(fleet, deployment) : undefined;
   // The build puts the page's script and styles beside the CLI's bundle.
   const built = (name: string): string => readFileSync(new URL(name, import.meta.url), "utf8");
   const assets = { script: built("page.js"), style: built("page.css") };
-  save(path, renderPage({ ...snapshot, fleet: fleet.name, records, offered, upgrade }, assets));
+  save(path, renderPage({ ...snapshot, fleet: deployed.fleet.name, records, offered }, assets));
 }
 
 /** The page is worth having without them, and then says why they are missing. */

@@ -7,10 +7,12 @@ import { describeObject } from "../../../shared/kube/object.ts";
 import { describeProblem } from "../../../shared/problem.ts";
 import type { RolloutProgress } from "../../../shared/rollout/progress.ts";
 import type { Deferral } from "../../../shared/rollout/waiting.ts";
+import type { UpgradeProgress } from "../../../shared/upgrade/rollout/progress.ts";
 import { commitSuffix, counted, shortTime } from "../../../shared/wording.ts";
 import { isRegistered } from "../../../shared/config/selector.ts";
 import { deferralLines, describeFailure } from "../../rollout/text.ts";
 import { paint, problemLine, type Style } from "../../terminal.ts";
+import { resultOf, summaryOf } from "../../upgrade/wording.ts";
 import { age } from "../age.ts";
 import { labeller } from "../pick-cluster.ts";
 import { type Cell, table } from "../../table.ts";
@@ -40,15 +42,27 @@ const ago = (at: string | undefined, now: Date): string => (at ? `${age(at, now)
 export function fleetHeading(
   fleet: string,
   { release }: Overview,
-  rollout: RolloutProgress | undefined,
+  { rollout, upgrade }: { readonly rollout?: RolloutProgress; readonly upgrade?: UpgradeProgress },
   now: Date,
 ): string[] {
   return [
     `Fleet ${fleet}: release ${release.id}${commitSuffix(release)}, deployed ${ago(release.activatedAt, now)}`,
     ...(rollout && rollout.phase !== "complete" ? [`${rollout.summary}.`] : []),
-    ...(rollout?.failures.slice(0, 1).map((each) => `Cause: ${describeFailure(each)}`) ?? []),
+    ...causeLines(rollout),
+    ...(upgrade && resultOf(upgrade) !== "upgraded" ? upgradeLines(upgrade) : []),
     "",
   ];
+}
+
+function upgradeLines(upgrade: UpgradeProgress): string[] {
+  return [
+    `Upgrade to ${upgrade.round.release}. ${summaryOf(upgrade)}. For details: trueup upgrade status`,
+    ...causeLines(upgrade.round),
+  ];
+}
+
+function causeLines(progress: RolloutProgress | undefined): string[] {
+  return progress?.failures.slice(0, 1).map((each) => `Cause: ${describeFailure(each)}`) ?? [];
 }
 
 export function clusterTable(

@@ -1,5 +1,6 @@
 import { readProgress } from "../../../shared/rollout/progress.ts";
 import { readOverview } from "../../../shared/status/overview.ts";
+import { readAnyUpgrade } from "../../../shared/upgrade/rollout/progress.ts";
 import { openFleet } from "../../fleet/locate.ts";
 import type { FleetOptions } from "../../fleet/options.ts";
 import { writePage } from "../../fleet/page/write.ts";
@@ -36,7 +37,8 @@ export async function checkUpgrade(
   const { html } = options;
   if (html !== undefined) {
     const rollout = await readProgress(fleet, deployment);
-    await writePage(html, deployed, { overview, rollout, now, readiness: report });
+    const upgrade = await readAnyUpgrade(fleet, deployment);
+    await writePage(html, deployed, { overview, rollout, upgrade, now, readiness: report });
     progress(`Wrote ${html}`);
   }
   if (options.json) {

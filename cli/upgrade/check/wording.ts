@@ -55,9 +55,12 @@ export function summaryOf({ clusters }: Report): string {
 }
 
 export function fixOf(finding: Finding): string {
-  return isMendable(finding)
-    ? `${finding.fix}. An upgrade by trueup does this itself`
-    : finding.fix;
+  if (!isMendable(finding)) return finding.fix;
+  const condition =
+    finding.category === "add-on-update"
+      ? ", but only if `addons` has it with the version `default` or `latest`"
+      : "";
+  return `${finding.fix}. An upgrade by trueup does this itself${condition}`;
 }
 
 export interface SharedFinding {

@@ -7,6 +7,7 @@ import { readFacts } from "../../rollout/read-facts.ts";
 import type { Upgrade } from "../../rollout/state.ts";
 import { readState } from "../../rollout/store.ts";
 import type { Fleet } from "../../store/fleet.ts";
+import { upgradesIn } from "../settings.ts";
 import { upgradeOf } from "./actions.ts";
 import { factsForUpgrade, restraintOn, type Scene } from "./evidence.ts";
 import { currentReport, readReports } from "./reports.ts";
@@ -64,6 +65,15 @@ export async function readUpgradeProgress(
     readReports(fleet, deployment),
   ]);
   return reports && upgradeProgressOf(upgrade, { state, facts, reports, now: fleet.clock.now() });
+}
+
+/** As `readUpgradeProgress`, but undefined too if no upgrade is declared or has yet been stored. */
+export async function readAnyUpgrade(
+  fleet: Fleet,
+  deployment: Deployment,
+): Promise<UpgradeProgress | undefined> {
+  const upgrade = upgradesIn(deployment.config) && (await readState(fleet)).upgrade;
+  return upgrade && readUpgradeProgress(fleet, deployment);
 }
 
 export function upgradeProgressOf(upgrade: Upgrade, scene: Scene): UpgradeProgress {

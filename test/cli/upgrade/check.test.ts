@@ -4,6 +4,7 @@ import { upgradeSection } from "../../../cli/fleet/page/upgrades.ts";
 import { reportMarkdown } from "../../../cli/upgrade/check/markdown.ts";
 import type { ClusterReadiness } from "../../../cli/upgrade/check/report.ts";
 import { reportText } from "../../../cli/upgrade/check/text.ts";
+import { fixOf } from "../../../cli/upgrade/check/wording.ts";
 import { TrueupError } from "../../../shared/problem.ts";
 import { supportOf } from "../../../shared/upgrade/checks/support.ts";
 import { offered } from "../../shared/upgrade/offered.ts";
@@ -58,6 +59,14 @@ test("what a cluster or EKS says stays text, in Markdown and on the page", () =>
   expect(upgradeSection({ now, overview: { clusters: [] }, readiness: report })?.text).toContain(
     "&#60;img src=x&#62;",
   );
+});
+
+test("an upgrade is said to update an add-on only if it may choose the version", () => {
+  const about = { name: "n", code: "c", where: "w", what: "old", fix: "Update it" };
+  const fixFor = (category: any) => fixOf({ ...about, severity: "error", category });
+
+  expect(fixFor("add-on-update")).toMatch(/itself, but only if .*`default`/);
+  expect(fixFor("node-group-update")).toMatch(/itself$/);
 });
 
 test("the Markdown of a large fleet fits a comment, and says that it was cut", () => {
