@@ -8,7 +8,9 @@ export const watchSection = z.strictObject({
     .min(1)
     .max(100)
     .default(100)
-    .describe("More clusters get more watchers, each about $9 a month. Lower it for large ones."),
+    .describe(
+      "More clusters get more watchers, and each is billed all month. Lower it for large ones.",
+    ),
 });
 
 export const sections = {
