@@ -13,6 +13,7 @@ import { type Stage, startStage } from "../test/stage/stage.ts";
 import { sampleAppliedBundle } from "./samples/applied.ts";
 import { sampleFleet } from "./samples/fleet.ts";
 import { saverInto } from "./samples/folder.ts";
+import { sampleRegistered } from "./samples/registered.ts";
 import { sampleUpgrade } from "./samples/upgrade.ts";
 
 const folder = join(checkout, "test/fixtures/formats", manifest.version);
@@ -32,6 +33,7 @@ save("surface.json", surface());
 save("derived.json", derivedValues());
 await onNewStage((stage) => sampleAppliedBundle(stage, save));
 await onNewStage((stage) => sampleFleet(stage, save));
+await onNewStage((stage) => sampleRegistered(stage, save));
 await onNewStage((stage) => sampleUpgrade(stage, save));
 await onNewStage(async (stage) => save("commands.json", await tourCommands(stage)));
 cpSync(draft, folder, { recursive: true });

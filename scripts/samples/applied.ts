@@ -8,7 +8,7 @@ import {
 } from "../../shared/sync/ledger/store.ts";
 import type { Stage } from "../../test/stage/stage.ts";
 import type { ControlPlane } from "../../test/support/control-plane.ts";
-import { deployment, job } from "../../test/support/objects.ts";
+import { annotated, deployment, job } from "../../test/support/objects.ts";
 import type { Save } from "./folder.ts";
 
 const secrets = { apiVersion: "v1", plural: "secrets" };
@@ -16,7 +16,7 @@ const jobs = { apiVersion: "batch/v1", plural: "jobs" };
 const deployments = { apiVersion: "apps/v1", plural: "deployments" };
 const at = { namespace: "default", name: "sample" };
 
-/** What `trueup apply` leaves of a Job that failed, and of a Deployment that it is recreating. */
+/** What `trueup apply` leaves of a failed Job, a Deployment that it is recreating, and a running hook. */
 export async function sampleAppliedBundle(stage: Stage, save: Save): Promise<void> {
   const { apiServer } = await stage.addCluster({ name: "local", audit: false });
   const { kube, kubeconfig } = apiServer;
@@ -45,6 +45,15 @@ export async function sampleAppliedBundle(stage: Stage, save: Save): Promise<voi
   save("applied/job-manifest.json", once);
   save("applied/job.json", await kube.get(jobs, at));
   await sampleLedgerInParts(apiServer, save);
+
+  // No controller runs the Job, so the command ends while the hook is under way.
+  project.write({ "hooked/all.yaml": annotated(job("hook"), { "helm.sh/hook": "pre-install" }) });
+  await stage.cli(["apply", "hooked", "--name", "hooked", "--timeout", "5s"], {
+    cwd: project.folder,
+    env: { KUBECONFIG: kubeconfig },
+  });
+  save("marks/hook-job.json", await kube.get(jobs, { ...at, name: "hook" }));
+  save("marks/hook-ledger.json", await kube.get(secrets, { ...ledger, name: "trueup.hooked" }));
 }
 
 /** A field that is added to the format fails the type check until it is here. */

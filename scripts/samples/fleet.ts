@@ -13,6 +13,7 @@ import { partitions } from "../../shared/store/table/keys.ts";
 import { valueAt } from "../../shared/json.ts";
 import { ledgerLabel } from "../../shared/sync/ledger/store.ts";
 import { checkout } from "../ensure-built.ts";
+import { tagChange } from "../../test/stage/events/samples.ts";
 import { fleetOf, untilInSync } from "../../test/stage/fleet.ts";
 import { startNodes } from "../../test/stage/nodes.ts";
 import type { Project } from "../../test/stage/project.ts";
@@ -20,6 +21,7 @@ import type { Stage, StageCluster } from "../../test/stage/stage.ts";
 import { ownerTags } from "../../shared/eks/ownership.ts";
 import { configMap } from "../../test/support/objects.ts";
 import type { Save } from "./folder.ts";
+import { sampleDrain, sampleSecretMarks } from "./marks.ts";
 
 const fleetName = "platform";
 const configMaps = { apiVersion: "v1", plural: "configmaps" };
@@ -81,7 +83,7 @@ async function saveCluster(stage: Stage, cluster: StageCluster, save: Save): Pro
   save("instance-tags.json", Reservations?.[0]?.Instances?.[0]?.Tags);
 }
 
-async function scan(stage: Stage): Promise<Item[]> {
+export async function scan(stage: Stage): Promise<Item[]> {
   const command = new ScanCommand({ TableName: fleetOf(stage).table });
   return (await new DynamoDBClient(stage.aws.settings()).send(command)).Items ?? [];
 }
@@ -92,6 +94,18 @@ async function saveState(stage: Stage, save: Save): Promise<void> {
   const fleet = fleetOf(stage);
   for (const key of await listFiles(fleet, "")) save(`bucket/${key}`, await readFile(fleet, key));
   save("table.json", await scan(stage));
+}
+
+/** Fails if a kind of item has been added that no scene here causes. */
+async function checkEveryPartition(stage: Stage): Promise<void> {
+  const kindOf = (key = ""): string | undefined => key.split("#")[0];
+  const stored = new Set((await scan(stage)).map(({ pk }) => kindOf(pk?.S)));
+  // The next scene makes the one, and only release 0.1.0 wrote the other.
+  const { detachments: _later, legacyNotifications: _former, ...expected } = partitions;
+  const missing = Object.values(expected)
+    .map((each) => kindOf(typeof each === "string" ? each : each("", "")))
+    .filter((kind) => !stored.has(kind));
+  if (missing.length > 0) throw new Error(`the table has no item in ${missing.join(", ")}`);
 }
 
 function saveMessages(stage: Stage, save: Save): void {
@@ -161,6 +175,9 @@ export async function sampleFleet(stage: Stage, save: Save): Promise<void> {
   await nodes.playKubelets();
   await untilInSync(stage, "prod");
   await saveCluster(stage, cluster, save);
+  await sampleSecretMarks(stage, cluster, save);
+  await stage.events.emit(tagChange(cluster));
+  await stage.settle();
   await run("doctor", "prod");
   await run("sync", "prod", "--wait", "--function", "access");
 
@@ -176,9 +193,14 @@ export async function sampleFleet(stage: Stage, save: Save): Promise<void> {
     await saveState(stage, save);
     return passTimesIn(await run("status")) === passTimesIn(status);
   });
+  await checkEveryPartition(stage);
   resume();
 
+  await run("diff", "prod");
+  await run("upgrade", "check", "prod");
+  await sampleDrain(stage, cluster, worker, save);
   await stage.sweep("census");
+  await stage.sweep("support");
   await run("detach", "prod");
   const departure = new Set<unknown>([partitions.clusters, partitions.detachments]);
   save(

@@ -4,10 +4,11 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { checkout } from "../ensure-built.ts";
 import { cleanUpOnAnyExit } from "../../test/stage/exit.ts";
-import { startStage } from "../../test/stage/stage.ts";
+import { type Stage, startStage } from "../../test/stage/stage.ts";
 import { buildBaseline } from "./baseline.ts";
 import { type Build, buildCheckout, buildCommit } from "./builds.ts";
 import { checkCorrection } from "./checks/corrected.ts";
+import { checkEksKinds } from "./checks/eks-kinds.ts";
 import { checkNoFaults } from "./checks/faults.ts";
 import {
   checkAfterUpgrade,
@@ -48,14 +49,17 @@ async function main(): Promise<void> {
   const current = await buildCheckout();
   console.error(`Upgrading a fleet from ${values.from} to the checkout, on the local stage.`);
   // Only that release gave a chart the names of variables in place of their values.
-  for (const scenario of [...(values.from === releasedCommit ? [checkCorrection] : []), upgrade]) {
-    const stage = await startStage();
-    try {
-      await scenario(await startFleet(stage), old, current);
-    } finally {
-      await stage.stop();
-    }
-  }
+  await onNewStage(async (stage) =>
+    values.from === releasedCommit
+      ? checkCorrection(await startFleet(stage), old, current)
+      : checkEksKinds(stage, old, current),
+  );
+  await onNewStage(async (stage) => upgrade(await startFleet(stage), old, current));
+}
+
+async function onNewStage(use: (stage: Stage) => Promise<void>): Promise<void> {
+  const stage = await startStage();
+  await use(stage).finally(() => stage.stop());
 }
 
 // As in vitest.config.ts, these save CPU time in the Go servers and in each cold start.

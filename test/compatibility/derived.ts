@@ -1,6 +1,7 @@
 import { clusterLabel } from "../../functions/machine/gce/instance.ts";
 import { bundleOf, managedSecretsOf } from "../../functions/secret/managed-secret.ts";
 import { sections } from "../../functions/secret/settings.ts";
+import { adoptedAsOwnIn, adoptedOrigin } from "../../shared/eks/ownership.ts";
 import { withHooksAsObjects } from "../../shared/release/former-hooks.ts";
 import { catalogOf } from "../../shared/sync/observe/catalog.ts";
 import { desiredObjectsOf, valuesHash } from "../../shared/sync/observe/desired.ts";
@@ -26,6 +27,7 @@ export function derivedValues(): Record<string, unknown> {
     hashOfSecret: target.hash,
     hashOfSecretValues: valuesHash(target, "nonce"),
     jobOfHelmHook: manifests[0]!.object,
+    originsOfAdopted: [adoptedOrigin, adoptedAsOwnIn("release@1")],
     labelOfCluster: clusterLabel("arn:aws:eks:us-east-1:123456789012:cluster/prod"),
   };
 }

@@ -5,14 +5,15 @@ import * as z from "zod";
 import { clusterJson } from "../../cli/fleet/status/json.ts";
 import { progressJson } from "../../cli/rollout/json.ts";
 import { activate } from "../../functions/activate/activate.ts";
+import { clusterId } from "../../shared/contracts/cluster.ts";
 import { buildId, writeBuild } from "../../shared/release/build.ts";
 import { readFile, writeFile } from "../../shared/store/bucket.ts";
 import { readDeployment } from "../../shared/release/deployment.ts";
 import { readOverview } from "../../shared/status/overview.ts";
 import { readApprovals } from "../../shared/store/table/approvals.ts";
-import { readClusters } from "../../shared/store/table/clusters.ts";
+import { clusterAddress, readClusters } from "../../shared/store/table/clusters.ts";
 import { readDetachStep } from "../../shared/store/table/detachments.ts";
-import { deleteItem, getItem, putItem } from "../../shared/store/table/items.ts";
+import { deleteItem, getItem, parseItem, putItem } from "../../shared/store/table/items.ts";
 import { unitAsBundle } from "../../shared/store/table/stored-names.ts";
 import { loadCandidate } from "../../shared/inspection/candidate.ts";
 import { loadRelease, storeRelease } from "../../shared/release/store.ts";
@@ -25,6 +26,7 @@ import { configWith } from "../support/config.ts";
 import { createFleet, settingsFor } from "../support/fleet.ts";
 import { folderWith } from "../support/input.ts";
 import { useAws } from "../support/use-aws.ts";
+import { readElsewhere, readers } from "./readers.ts";
 import { newer, refusedAsNewer, samples } from "./samples.ts";
 import { expectSplitWhole } from "./version-1.ts";
 
@@ -97,6 +99,32 @@ describe.for(samples)("a fleet that $release left", async ({ bytes, text, json, 
       { request: { id: expect.any(String) } },
     ]);
   });
+
+  // Most readers of these take an item that they cannot parse for none, so only this would tell.
+  test("has each of the other items of its table read", async () => {
+    const unread: string[] = [];
+    for (const { pk, sk, data } of json("table.json")) {
+      const [kind, name] = pk.S.split("#");
+      const read = await readers[kind]?.(fleet, { pk: pk.S, name, sk: sk.S, data: data?.S });
+      if (kind in readers ? !read : !readElsewhere.includes(kind)) unread.push(`${pk.S} ${sk.S}`);
+    }
+
+    expect(unread).toEqual([]);
+  });
+
+  test.runIf(filesIn("").includes("registered-cluster.json"))(
+    "knows a registered cluster again, by its id and what was seen of it",
+    async () => {
+      const item = json("registered-cluster.json");
+      const { cluster } = parseItem(fleet, clusterAddress("").format, item)!;
+
+      expect(cluster).toMatchObject(JSON.parse(item.data.S).cluster);
+      expect([clusterId(cluster), cluster.registered?.uid]).toEqual([
+        item.sk.S,
+        expect.any(String),
+      ]);
+    },
+  );
 
   test("remembers a detachment", async () => {
     await restore(json("table-after-detach.json"));

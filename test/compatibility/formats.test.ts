@@ -4,12 +4,21 @@ import { describe, expect, test } from "vitest";
 import { bundleJson } from "../../cli/cluster/report.ts";
 import { planEntry } from "../../functions/access/decision.ts";
 import { nodeEntry } from "../../functions/access/entries.ts";
-import { refuseNewerLaunch, refuseNewerTags } from "../../functions/machine/formats.ts";
+import {
+  refuseNewerDrain,
+  refuseNewerLaunch,
+  refuseNewerTags,
+} from "../../functions/machine/formats.ts";
 import { openJournal } from "../../functions/secret/journal.ts";
+import { resultLabel } from "../../functions/os-config/result-secret.ts";
+import { bundleOf, managedSecretsOf } from "../../functions/secret/managed-secret.ts";
+import { sections } from "../../functions/secret/settings.ts";
+import { findRestarts } from "../../functions/secret/workloads.ts";
 import { parseWatchEvent } from "../../functions/watch/event.ts";
 import { bundleSettings } from "../../shared/config/bundle-settings.ts";
 import { splitIndexOfVersion1 } from "../../shared/release/version-1.ts";
 import { parseLocator } from "../../shared/store/fleet.ts";
+import { parseAwsEvent } from "../../shared/contracts/aws-event.ts";
 import { parseDispatchMessage, parseWorkMessage } from "../../shared/contracts/messages.ts";
 import { answerIn, parseQuestion } from "../../shared/inspection/questions.ts";
 import { instanceTags, tagOf } from "../../functions/machine/tags.ts";
@@ -20,7 +29,7 @@ import { readLedgers } from "../../shared/sync/ledger/store.ts";
 import { catalogOf } from "../../shared/sync/observe/catalog.ts";
 import { observeObject } from "../../shared/sync/observe/observed.ts";
 import { desiredObjectsOf } from "../../shared/sync/observe/desired.ts";
-import { stampAnnotation } from "../../shared/manifest/annotations.ts";
+import { hookRunAnnotation, stampAnnotation } from "../../shared/manifest/annotations.ts";
 import { pinSchema } from "../../functions/addon/versions.ts";
 import { ownerTags } from "../../shared/eks/ownership.ts";
 import { parseStored } from "../../shared/stored.ts";
@@ -65,7 +74,9 @@ describe.for(samples)("of $release, read whole and refused if newer:", (sample) 
     };
     expect(json("messages.json")).not.toHaveLength(0);
     for (const { to, body } of json("messages.json")) {
-      expectReadWhole(parsers[to] ?? parseWorkMessage, body);
+      // The format of an event is AWS's, and has no version of ours.
+      if ("detail-type" in JSON.parse(body)) expect(parseAwsEvent(JSON.parse(body))).toBeDefined();
+      else expectReadWhole(parsers[to] ?? parseWorkMessage, body);
     }
   });
 
@@ -85,7 +96,7 @@ describe.for(samples)("of $release, read whole and refused if newer:", (sample) 
 
     expect(watch.some(({ event }: any) => "share" in event)).toBe(true);
     expect(new Set(inspect.map(({ event }: any) => event.question))).toEqual(
-      new Set(["doctor", "plan"]),
+      new Set(["doctor", "plan", ...(sample.release === "0.1.0" ? [] : ["diff", "readiness"])]),
     );
     for (const { event } of watch) {
       expectReadWhole((each) => parseWatchEvent(JSON.parse(each)), JSON.stringify(event));
@@ -264,6 +275,49 @@ describe.for(samples)("what $release made is still known as ours:", ({ json, tex
       );
     },
   );
+
+  describe.runIf(filesIn("").includes("marks"))("by a mark on it,", () => {
+    test("a hook's Job that is under way", async () => {
+      const [ledger] = await readLedgers(holding(json("marks/hook-ledger.json")), "");
+      const { annotations } = json("marks/hook-job.json").metadata;
+
+      expect(annotations[hookRunAnnotation]).toContain(ledger!.contents!.hookRun!.id);
+    });
+
+    test("a synced Secret and one of user data", () => {
+      const all = json("marks/secrets.json").map(({ metadata }: any) => metadata);
+      const [entry] = sections.secrets.parse([
+        { name: "sample", namespaces: ["nodes"], data: [{ from: "sample" }] },
+      ]);
+      const { manifests } = bundleOf(managedSecretsOf(entry!)[0]!, { source: "", data: {} });
+
+      expect(Object.keys(all.find(({ name }: any) => name === "sample").annotations)).toEqual(
+        expect.arrayContaining(Object.keys(manifests[0]!.object.metadata.annotations!)),
+      );
+      expect(all.filter(({ labels = {} }) => resultLabel in labels)).not.toEqual([]);
+    });
+
+    test("a workload that has been restarted for a Secret", async () => {
+      const workload = json("marks/restarted.json");
+      const [at] = Object.values<string>(workload.spec.template.metadata.annotations);
+      const kube: any = {
+        scan: async ({ plural }: any, _options: object, pick: any) => ({
+          items: plural === "deployments" ? [pick(workload)].flat().filter(Boolean) : [],
+        }),
+      };
+      const owedFor = (time = "") => findRestarts(kube, "nodes", new Map([["sample", time]]));
+
+      expect([await owedFor(at), await owedFor("later")]).toMatchObject([[], [{}]]);
+    });
+
+    test("a drain", () => {
+      const drain = json("marks/drain.json");
+
+      expect(drain.podUids).toHaveLength(1);
+      expect(() => refuseNewerDrain(drain)).not.toThrow();
+      expect(() => refuseNewerDrain({ ...drain, version: 999 })).toThrow(/drain record/);
+    });
+  });
 
   test("an instance, by its tags", () => {
     const instance = { Tags: json("instance-tags.json") };
