@@ -4,8 +4,8 @@ version: 1
 fleet: platform
 regions: [eu-west-1, us-east-1]
 
-# Undoes a hand edit within seconds, not at the next sweep. It is a function that always runs:
-# about $9 a month at list price for each 100 clusters.
+# Undoes a hand edit within seconds, not at the next sweep. It is a function that always runs,
+# and is billed for the whole month: see docs/performance.md in the trueup package.
 watch: {}
 
 # A change goes to dev, then to staging, then to the rest. One that fails is undone.

@@ -21,8 +21,8 @@ regions: [${regions.join(", ")}]
 # To try trueup on clusters that matter, have it report drift and change nothing:
 # mode: observe
 
-# Undoes a hand edit within seconds, not at the next sweep. It is a function that always runs:
-# about $9 a month at list price for each 100 clusters.
+# Undoes a hand edit within seconds, not at the next sweep. It is a function that always runs,
+# and is billed for the whole month: see docs/performance.md in the trueup package.
 watch: {}
 
 bundles:
