@@ -26,6 +26,6 @@ export const assumed = {
   platformLogBytes: 500,
   /** Five pollers, each of which waits 20 s for a message. */
   idlePollsAMinute: 15,
-  /** Watchers overlap at each handover. */
-  watcherOverlap: 1.05,
+  /** Full watchers overlap for a fifth of the time, as each takes minutes to start. */
+  watcherOverlap: 1.2,
 };
