@@ -1,29 +1,41 @@
 // npm run soak [-- --seed N --minutes N]. Exits with 1 on a violation.
 import { randomInt } from "node:crypto";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { checkout, ensureBuilt } from "../../scripts/ensure-built.ts";
 import { cleanUpOnAnyExit } from "../../test/stage/exit.ts";
 import { startStage } from "../../test/stage/stage.ts";
 import { progress } from "../report.ts";
+import { kubelets } from "./actors/kubelets.ts";
+import { meddler } from "./actors/meddler.ts";
+import { operators } from "./actors/operators.ts";
+import { timekeepers } from "./actors/time.ts";
+import { noAccessOutlives } from "./checks/access.ts";
+import { noBadReleasePasses } from "./checks/bad-releases.ts";
 import { missedPlants } from "./checks/check.ts";
 import { convergence } from "./checks/convergence.ts";
-import { deletesIn, noWrongDelete } from "./checks/deletes.ts";
+import { noWrongDelete } from "./checks/deletes.ts";
+import { noHookTwice } from "./checks/hooks.ts";
 import { oneInstanceEach } from "./checks/instances.ts";
 import { noLeak } from "./checks/leaks.ts";
 import { noLostNotice } from "./checks/notices.ts";
 import { noOrphan } from "./checks/orphans.ts";
 import { withinLimits } from "./checks/platform.ts";
-import { apiServerFaults, disturbApiServer } from "./faults/api-server.ts";
-import { awsFaults, disturbAws } from "./faults/aws.ts";
-import { disasterFaults, disasters } from "./faults/disasters.ts";
+import { noUpdateTwice } from "./checks/updates.ts";
+import { keepEvidence, narrate } from "./evidence.ts";
+import { disturbApiServer } from "./faults/api-server.ts";
+import { disturbAws } from "./faults/aws.ts";
+import { disasters } from "./faults/disasters.ts";
 import { killer } from "./faults/kill.ts";
-import { disturbMessages, messageFaults, replayer } from "./faults/messages.ts";
-import { people } from "./people.ts";
+import { disturbMessages, replayer } from "./faults/messages.ts";
+import { fullMinutes, gapsIn } from "./gaps.ts";
 import { recover, sweepUntilRight } from "./recovery.ts";
 import { perform, type Storm } from "./storm.ts";
-import { describeWork, keepLogs } from "./summary.ts";
-import { newTally, type Tally } from "./tally.ts";
-import { addLockedCluster, createWorld, reconcilers } from "./world.ts";
+import { describeWork } from "./summary.ts";
+import { newTally } from "./tally.ts";
+import { createWorld } from "./world/create.ts";
+import { addLockedCluster } from "./world/sites.ts";
 
 const checks = [
   convergence,
@@ -31,13 +43,16 @@ const checks = [
   noWrongDelete,
   noOrphan,
   oneInstanceEach,
+  noHookTwice,
+  noUpdateTwice,
+  noAccessOutlives,
+  noBadReleasePasses,
   noLeak,
   withinLimits,
 ];
-const faultsPerMinute = 100;
-/** A shorter run cannot be expected to meet the rarest faults. */
-const fullMinutes = 10;
-const overheadMs = 10 * 60_000;
+/** For how long the faults may go on beyond their minutes, until they have met enough work. */
+const overtimeMs = 15 * 60_000;
+const overheadMs = 20 * 60_000;
 
 function readOptions(): { seed: number; minutes: number } {
   try {
@@ -54,42 +69,37 @@ function readOptions(): { seed: number; minutes: number } {
   return process.exit(2);
 }
 
-/** On a slow machine it goes on, for up to half as long again, until enough faults have hit. */
-async function rage(storm: Storm, over: AbortController, minutes: number): Promise<void> {
+/** A slow machine takes longer, rather than passing on less. Resolves to what still did not happen. */
+async function rage(storm: Storm, over: AbortController, minutes: number): Promise<string[]> {
   const stormMs = minutes * 60_000;
-  async function end(): Promise<void> {
-    const latestMs = Date.now() + 1.5 * stormMs;
+  for (const site of storm.world.sites) disturbApiServer(storm, site);
+  disturbMessages(storm);
+  const byService = disturbAws(storm);
+  await addLockedCluster(storm.world);
+
+  async function end(): Promise<string[]> {
+    const latestMs = Date.now() + stormMs + overtimeMs;
     await sleep(stormMs);
-    while (storm.faults.total() < minutes * faultsPerMinute && Date.now() < latestMs) {
-      await sleep(1_000);
+    for (let told = ""; ; await sleep(10_000)) {
+      const gaps = gapsIn(storm, byService, minutes);
+      if (gaps.length === 0 || Date.now() > latestMs) return gaps;
+      if (told !== gaps.join("; ")) progress(`The faults go on: ${(told = gaps.join("; "))}`);
     }
-    over.abort();
   }
   const ticker = setInterval(() => progress(`${storm.faults.total()} faults so far`), 60_000);
-  const actors = [...people, killer, replayer, ...disasters(stormMs)];
-  await Promise.all([end(), ...actors.map((actor) => perform(storm, actor))]);
+  const people = [meddler, ...operators, kubelets, ...timekeepers];
+  const actors = [...people, killer, replayer, ...disasters(storm.world, stormMs)];
+  const ending = end().finally(() => over.abort());
+  const [gaps] = await Promise.all([ending, ...actors.map((actor) => perform(storm, actor))]);
   clearInterval(ticker);
-}
 
-function gapsIn({ world, faults }: Storm, byService: Tally, minutes: number): string[] {
-  const { aws, lambda } = world.stage;
-  const tooFew = faults.total() < minutes * faultsPerMinute ? ["too few faults hit"] : [];
-  if (minutes < fullMinutes) return tooFew;
-  const kinds = [apiServerFaults, awsFaults, messageFaults, disasterFaults, "function killed"];
-  const called = aws.calls().filter(({ caller }) => caller.origin !== undefined);
-  const services = [...new Set(called.map(({ service }) => service))];
-  const functions = [...reconcilers, "dispatch", "rollout", "watch"];
-  return [
-    ...tooFew,
-    ...world.sites.flatMap((site) =>
-      deletesIn(site).length > 0 ? [] : `nothing was pruned in ${site.cluster.name} under faults`,
-    ),
-    ...kinds.flat().flatMap((kind) => (faults.of(kind) > 0 ? [] : `never hit: ${kind}`)),
-    ...services.flatMap((name) => (byService.of(name) > 0 ? [] : `${name} never failed`)),
-    ...functions.flatMap((name) =>
-      lambda.invocations(name).length > 0 ? [] : `${name} never ran`,
-    ),
-  ];
+  const { faults, meddling, startMs } = storm;
+  const seconds = Math.round((Date.now() - startMs) / 1000);
+  console.log(`Seed ${storm.world.seed}: ${faults.total()} faults in ${seconds} s`);
+  console.log(`Faults: ${faults.describe()}`);
+  console.log(`AWS faults by service: ${byService.describe()}`);
+  console.log(`Meddling: ${meddling.describe()}`);
+  return gaps;
 }
 
 function report(name: string, violations: readonly string[]): void {
@@ -100,46 +110,45 @@ function report(name: string, violations: readonly string[]): void {
 
 const { seed, minutes } = readOptions();
 cleanUpOnAnyExit();
-const boundMs = 1.5 * minutes * 60_000 + overheadMs;
+const boundMs = minutes * 60_000 + overtimeMs + overheadMs;
 setTimeout(() => {
   report("the run ends in time", [`it took over ${boundMs / 60_000} minutes`]);
   process.exit();
 }, boundMs);
 
 progress(`Soaking for ${minutes} minutes with seed ${seed}`);
+// Each kill is followed by a cold start.
+process.env.NODE_COMPILE_CACHE = join(checkout, ".stage/compile-cache");
+await ensureBuilt();
 const stage = await startStage();
 stage.queues.concurrency = 2;
-const world = await createWorld(stage);
-process.on("exit", (code) => code === 1 && progress(`The logs are in ${keepLogs(world, seed)}`));
+narrate(stage);
+const world = await createWorld(stage, seed);
+const keepIfFailed = (code: unknown): void => {
+  if (code) progress(`The evidence is in ${keepEvidence(world)}`);
+};
+// This goes before the stage's own listeners, which remove the audit logs.
+process.prependListener("exit", keepIfFailed);
 if (!(await sweepUntilRight(world))) {
   report("the fleet converges before any fault", await convergence.violations(world));
   process.exit(1);
 }
+
 progress("The fleet is in sync, and the faults begin");
 const over = new AbortController();
-const storm = { world, seed, faults: newTally(), meddling: newTally(), signal: over.signal };
-for (const site of world.sites) disturbApiServer(storm, site);
-disturbMessages(storm);
-const byService = disturbAws(storm);
-await addLockedCluster(world);
+const tallies = { faults: newTally(), meddling: newTally() };
+const storm = { world, startMs: Date.now(), ...tallies, signal: over.signal };
+const gaps = await rage(storm, over, minutes);
+for (const line of await describeWork(storm)) console.log(line);
 
-const startMs = Date.now();
-await rage(storm, over, minutes);
-const seconds = Math.round((Date.now() - startMs) / 1000);
-console.log(`Seed ${seed}: ${storm.faults.total()} faults in ${seconds} s`);
-console.log(`Faults: ${storm.faults.describe()}`);
-console.log(`AWS faults by service: ${byService.describe()}`);
-console.log(`Meddling: ${storm.meddling.describe()}`);
-const gaps = gapsIn(storm, byService, minutes);
-
-const steps = await recover(world);
+console.log(`Recovery: ${(await recover(world)).describe()}`);
 stage.queues.stop();
 await stage.lambda.stop();
-for (const line of await describeWork(world)) console.log(line);
-console.log(`Recovery: ${steps.describe()}`);
 
 report("enough faults, of every kind, met enough work", gaps);
 for (const check of checks) report(check.name, await check.violations(world));
+// Plants in a world that is wrong already would prove little, and would spoil the evidence.
+if (process.exitCode) process.exit();
 const missed: string[] = [];
 for (const check of checks) {
   missed.push(...(await missedPlants(check, world)).map((each) => `${check.name}: ${each}`));

@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Dice, diceFor } from "./dice.ts";
 import type { Tally } from "./tally.ts";
-import type { World } from "./world.ts";
+import type { World } from "./world/world.ts";
 
 /** The time during which things go wrong. */
 export interface Storm {
   readonly world: World;
-  readonly seed: number;
+  readonly startMs: number;
   /** A fault is counted once it has hit a request, a message, a process or stored state. */
   readonly faults: Tally;
+  /** What people did. */
   readonly meddling: Tally;
   /** Aborted when the storm is over. */
   readonly signal: AbortSignal;
@@ -23,7 +24,7 @@ export interface Actor {
 }
 
 export async function perform(storm: Storm, actor: Actor): Promise<void> {
-  const dice = diceFor(storm.seed, actor.name);
+  const dice = diceFor(storm.world.seed, actor.name);
   for (;;) {
     const pauseMs = dice.between(actor.everyMs / 2, actor.everyMs * 1.5);
     await sleep(pauseMs, undefined, { signal: storm.signal }).catch(() => {});
@@ -35,7 +36,7 @@ export async function perform(storm: Storm, actor: Actor): Promise<void> {
 let clusterTurn: Promise<unknown> = Promise.resolve();
 
 /** Keeps people's own requests apart from restarts, so that the record of what they did is exact. */
-export function withServersUp(work: () => Promise<void>): Promise<void> {
+export function withServersUp<T>(work: () => Promise<T>): Promise<T> {
   const turn = clusterTurn.then(work);
   clusterTurn = turn.catch(() => {});
   return turn;

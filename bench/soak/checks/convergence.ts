@@ -3,16 +3,20 @@ import { isRecord, valueAt } from "../../../shared/json.ts";
 import { readState } from "../../../shared/rollout/store.ts";
 import { reveals } from "../../../test/stage/canary.ts";
 import { fleetOf, overviewOf } from "../../../test/stage/fleet.ts";
+import { dnsOf, grantsOf } from "../release/eks.ts";
 import {
-  declaredIn,
-  keyOf,
-  kinds,
   namespace,
+  newMinor,
   nodeNamespace,
+  oldMinor,
   parameter,
   secretHomes,
-} from "../releases.ts";
-import { reportSeedReady, type Site, type World } from "../world.ts";
+} from "../release/names.ts";
+import { declaredIn, keyOf, kinds } from "../release/objects.ts";
+import { deployments, webOf } from "../release/shop.ts";
+import { grantsIn } from "../world/eks.ts";
+import { reportSeedReady } from "../world/garden.ts";
+import { type EksSite, latestRelease, type Site, type World } from "../world/world.ts";
 import type { Check } from "./check.ts";
 
 function contains(live: unknown, wanted: unknown): boolean {
@@ -28,10 +32,10 @@ function decoded(secret: unknown, key: string): string {
   return typeof value === "string" ? Buffer.from(value, "base64").toString() : "";
 }
 
-async function unlikeRelease(world: World, { cluster }: Site): Promise<string[]> {
-  const { kube } = cluster.apiServer;
+async function unlikeRelease(world: World, site: Site): Promise<string[]> {
+  const { kube } = site.apiServer;
   const found: string[] = [];
-  const latest = declaredIn(cluster.name, world.releases.length - 1, world.canary);
+  const latest = declaredIn(site.name, world.releases.length - 1, world.canary);
   for (const { resource, manifest } of latest) {
     const live = await kube.get(resource, manifest.metadata);
     const isRight =
@@ -46,22 +50,54 @@ async function unlikeRelease(world: World, { cluster }: Site): Promise<string[]>
   const tier = await kube.get(kinds.ConfigMap, { namespace, name: "tier" });
   if (valueAt(tier, "data", "tier") !== parameter.value) found.push("the parameter is missing");
   for (const [name, home] of Object.entries(secretHomes)) {
-    if (home === nodeNamespace && cluster !== world.prod.cluster) continue;
+    if (home === nodeNamespace && site !== world.prod) continue;
     const token = decoded(await kube.get(kinds.Secret, { namespace: home, name }), "token");
     if (token !== world.secrets.get(name)?.token) found.push(`Secret ${name} is out of date`);
   }
-  return found.map((each) => `${cluster.name}: ${each}`);
+  return found.map((each) => `${site.name}: ${each}`);
+}
+
+/** The workload, the add-ons and the access of the latest release, and the version that it asks for. */
+async function unlikeOnEks(world: World, site: EksSite): Promise<string[]> {
+  const { cluster, apiServer } = site;
+  const release = latestRelease(world);
+  const minor = release.number === 0 ? oldMinor : newMinor;
+  const web = webOf(release);
+  const rolledOut = { ...web, status: { replicas: 1, updatedReplicas: 1, readyReplicas: 1 } };
+  const [live, groups] = [grantsIn(site), [...cluster.nodegroups.values()]];
+  const holds = {
+    "the Deployment has not rolled out": contains(
+      await apiServer.kube.get(deployments, web.metadata),
+      rolledOut,
+    ),
+    "coredns is not as declared": contains(cluster.addons.get("coredns"), dnsOf(release)),
+    "an add-on is not active": [...cluster.addons.values()].every(
+      ({ status }) => status === "ACTIVE",
+    ),
+    "declared access is missing": grantsOf(release.number).every((each) => live.includes(each)),
+    [`kube-proxy is not for ${minor}`]: cluster.addons
+      .get("kube-proxy")
+      ?.version.startsWith(`v${minor}`),
+    [`not all of it runs ${minor}`]: [
+      cluster,
+      ...groups,
+      ...groups.flatMap(({ nodes }) => nodes),
+    ].every(({ version }) => version === minor),
+  };
+  return Object.entries(holds).flatMap(([fault, isRight]) =>
+    isRight ? [] : `${site.name}: ${fault}`,
+  );
 }
 
 async function unlikeExtensions({ dev, prod, secrets }: World): Promise<string[]> {
   const found: string[] = [];
   for (const [name, wanted] of Object.entries({ beating: "True", silent: "Unknown" })) {
-    const seed = await dev.cluster.apiServer.kube.get<Seed>(seeds, { name });
+    const seed = await dev.apiServer.kube.get<Seed>(seeds, { name });
     if (seed?.status?.conditions?.[0]?.status !== wanted)
       found.push(`Seed ${name} is not ${wanted}`);
   }
   const result = { namespace: nodeNamespace, name: "osc-result-workers" };
-  const userData = decoded(await prod.cluster.apiServer.kube.get(kinds.Secret, result), "userData");
+  const userData = decoded(await prod.apiServer.kube.get(kinds.Secret, result), "userData");
   if (!reveals(userData.replaceAll("\n", ""), secrets.get("join")?.token ?? "")) {
     found.push("the rendered user data lacks the current token");
   }
@@ -70,8 +106,8 @@ async function unlikeExtensions({ dev, prod, secrets }: World): Promise<string[]
 
 async function unlikeStatus({ stage, sites }: World): Promise<string[]> {
   const { clusters } = await overviewOf(stage);
-  const { phase } = (await readState(fleetOf(stage))).rollout;
-  const outOfSync = sites.flatMap(({ cluster: { name } }) => {
+  const { rollout, upgrade } = await readState(fleetOf(stage));
+  const outOfSync = sites.flatMap(({ name }) => {
     const view = clusters.find((each) => each.name === name);
     const behind = (view?.functions ?? [])
       .filter(({ state }) => state !== "in-sync")
@@ -79,25 +115,30 @@ async function unlikeStatus({ stage, sites }: World): Promise<string[]> {
     const silent = view?.liveness?.state === "alive" ? [] : ["it is not reported alive"];
     return [...silent, ...behind].map((each) => `${name}: ${each}`);
   });
-  return phase === "complete" ? outOfSync : [...outOfSync, `the rollout is ${phase}`];
+  const phases = Object.entries({ rollout: rollout.phase, upgrade: upgrade?.track.rollout.phase });
+  const unfinished = phases.filter(([, phase]) => phase !== "complete");
+  return [...outOfSync, ...unfinished.map(([name, phase]) => `the ${name} is ${phase}`)];
 }
 
 export const convergence: Check = {
   name: "everything converges",
   violations: async (world) => [
-    ...(await unlikeRelease(world, world.dev)),
-    ...(await unlikeRelease(world, world.prod)),
+    ...(await Promise.all(world.sites.map((site) => unlikeRelease(world, site)))).flat(),
+    ...(await Promise.all(world.eksSites.map((site) => unlikeOnEks(world, site)))).flat(),
     ...(await unlikeExtensions(world)),
     ...(await unlikeStatus(world)),
   ],
   plants: [
-    ({ dev: { cluster } }) =>
-      cluster.apiServer.kube.patch(
+    ({ edge }) =>
+      edge.apiServer.kube.patch(
         kinds.ConfigMap,
         { namespace, name: "map-1" },
         { data: { mode: "planted" } },
       ),
-    ({ dev }) => reportSeedReady(dev.cluster, "silent"),
+    ({ dev }) => reportSeedReady(dev, "silent"),
+    async ({ prod }) => prod.cluster.podIdentities.clear(),
+    async ({ prod }) =>
+      Object.assign(prod.cluster.nodegroups.get("main") ?? {}, { version: oldMinor }),
     ({ stage }) => stage.clock.jump(3_600_000),
   ],
 };

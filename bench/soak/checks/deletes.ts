@@ -1,51 +1,36 @@
-import { systemClock } from "../../../shared/clock.ts";
-import { signToken } from "../../../shared/clusters/token.ts";
-import { connectKube, type Kube } from "../../../shared/kube/client.ts";
-import { openTransport } from "../../../shared/kube/transport.ts";
-import { placementOf } from "../../../shared/rollout/state.ts";
-import { viewOf } from "../../../test/stage/fleet.ts";
-import type { AuditEvent } from "../../../test/support/control-plane.ts";
-import { type Declared, declaredIn, keyOf, kinds, namespace } from "../releases.ts";
-import { passTimeoutMs, type Site, type World } from "../world.ts";
+import type { Kube } from "../../../shared/kube/client.ts";
+import { namespace } from "../release/names.ts";
+import { type Declared, declaredIn, keyOf, kinds } from "../release/objects.ts";
+import { hookNames, jobs } from "../release/shop.ts";
+import { isByFunction, timeOf, type Write, writesIn } from "../world/audit.ts";
+import { isInForce, type Term, termsOf } from "../world/terms.ts";
+import type { Site, World } from "../world/world.ts";
 import type { Check } from "./check.ts";
+import { asBundleFunction } from "./planting.ts";
 
-interface Deletion extends AuditEvent {
-  readonly requestReceivedTimestamp: string;
-  readonly objectRef: { readonly resource: string; readonly namespace?: string; name: string };
-}
+type TermWithObjects = Term & { readonly declared: ReadonlyMap<string, Declared> };
 
-/** A time during which a cluster was assigned one release. */
-interface Term {
-  readonly fromMs: number;
-  readonly untilMs: number;
-  readonly declared: ReadonlyMap<string, Declared>;
-}
+/** Each run of a hook ends in a delete. One that came too early would show as a second run. */
+const hookKeys = hookNames.map((name) => keyOf(jobs, { namespace, name }));
 
 /** The deletes that the functions sent, whether or not the server carried them out. */
-export function deletesIn({ cluster }: Site): Deletion[] {
-  return (cluster.apiServer.signedRequests() as Deletion[]).filter(
-    ({ verb, requestURI }) => verb.startsWith("delete") && !requestURI.includes("dryRun"),
-  );
+export function deletesIn(site: Site): Write[] {
+  return writesIn(site).filter((each) => isByFunction(each) && each.verb.startsWith("delete"));
 }
 
-async function termsOf(world: World, { cluster: { name } }: Site): Promise<Term[]> {
-  const id = (await viewOf(world.stage, name))?.id ?? "";
-  return world.assignments.map(({ atMs, state }, at) => {
-    const release = world.releases.indexOf(placementOf(state, id).release ?? "");
-    const all = release < 0 ? [] : declaredIn(name, release, world.canary);
-    return {
-      fromMs: atMs,
-      untilMs: world.assignments[at + 1]?.atMs ?? Infinity,
-      declared: new Map(all.map((each) => [keyOf(each.resource, each.manifest.metadata), each])),
-    };
+function termsWithObjects(world: World, site: Site): TermWithObjects[] {
+  return termsOf(world, site).map((term) => {
+    const all = declaredIn(site.name, term.release.number, world.canary);
+    const keyed = all.map((each) => [keyOf(each.resource, each.manifest.metadata), each] as const);
+    return { ...term, declared: new Map(keyed) };
   });
 }
 
 /** An earlier release had the object, and one that a running pass could be working from has not. */
-function wasCalledFor(key: string, atMs: number, terms: readonly Term[]): boolean {
-  return terms.some(({ fromMs, untilMs, declared }, at) => {
-    if (fromMs > atMs || untilMs + passTimeoutMs < atMs || declared.size === 0) return false;
-    const now = declared.get(key);
+function wasCalledFor(key: string, atMs: number, terms: readonly TermWithObjects[]): boolean {
+  return terms.some((term, at) => {
+    if (!isInForce(term, atMs)) return false;
+    const now = term.declared.get(key);
     return terms.slice(0, at).some((earlier) => {
       const then = earlier.declared.get(key);
       return then !== undefined && (now === undefined || now.incarnation !== then.incarnation);
@@ -54,35 +39,23 @@ function wasCalledFor(key: string, atMs: number, terms: readonly Term[]): boolea
 }
 
 async function wrongDeletes(world: World, site: Site): Promise<string[]> {
-  const terms = await termsOf(world, site);
+  const terms = termsWithObjects(world, site);
   const ended = (await world.nodes.instances()).filter(({ state }) => state === "terminated");
-  const found = deletesIn(site).flatMap(({ objectRef, requestReceivedTimestamp: at, user }) => {
+  const found = deletesIn(site).flatMap((write) => {
+    const { objectRef, requestReceivedTimestamp: at, user } = write;
     const key = keyOf({ plural: objectRef.resource }, objectRef);
     const isRight =
       objectRef.resource === "nodes"
         ? ended.some(({ nodeName }) => nodeName === objectRef.name)
-        : wasCalledFor(key, Date.parse(at), terms);
+        : hookKeys.includes(key) || wasCalledFor(key, timeOf(write), terms);
     return isRight ? [] : [`${user.username} deleted ${key} at ${at}`];
   });
   for (const { resource, object } of site.theirs) {
-    const live = await site.cluster.apiServer.kube.get(resource, object.metadata);
+    const live = await site.apiServer.kube.get(resource, object.metadata);
     if (live?.metadata.uid === object.metadata.uid) continue;
     found.push(`${keyOf(resource, object.metadata)}, which a person made, is gone`);
   }
-  return found.map((each) => `${site.cluster.name}: ${each}`);
-}
-
-async function asBundleFunction({ stage }: World, { cluster }: Site): Promise<Kube> {
-  const caller = stage.aws.iam.startSession(stage.lambda.find("bundle").role, "planted");
-  const { credentials, ...settings } = stage.aws.settings({ caller });
-  const identity = { ...settings, credentials: async () => credentials };
-  const token = await signToken(cluster, identity, stage.clock.now());
-  const headers = async (): Promise<Record<string, string>> => ({
-    authorization: `Bearer ${token}`,
-  });
-  const transport = openTransport({ ...cluster.apiServer.endpoint(), headers });
-  const { signal } = new AbortController();
-  return connectKube(transport, { clock: systemClock, signal, manager: "planted" });
+  return found.map((each) => `${site.name}: ${each}`);
 }
 
 async function remove(kube: Kube, name: string): Promise<void> {
@@ -92,12 +65,10 @@ async function remove(kube: Kube, name: string): Promise<void> {
 
 export const noWrongDelete: Check = {
   name: "no wrong delete",
-  violations: async (world) => [
-    ...(await wrongDeletes(world, world.dev)),
-    ...(await wrongDeletes(world, world.prod)),
-  ],
+  violations: async (world) =>
+    (await Promise.all(world.sites.map((site) => wrongDeletes(world, site)))).flat(),
   plants: [
     async (world) => remove(await asBundleFunction(world, world.dev), "map-2"),
-    ({ prod }) => remove(prod.cluster.apiServer.kube, "adopted-0"),
+    ({ edge }) => remove(edge.apiServer.kube, "adopted-0"),
   ],
 };

@@ -6,8 +6,8 @@ import {
   TerminateInstancesCommand,
 } from "@aws-sdk/client-ec2";
 import { instanceTags, tagOf } from "../../../functions/machine/tags.ts";
-import { kinds } from "../releases.ts";
-import type { World } from "../world.ts";
+import { kinds } from "../release/objects.ts";
+import type { World } from "../world/world.ts";
 import type { Check } from "./check.ts";
 
 const ec2Of = ({ stage }: World): EC2Client => new EC2Client(stage.aws.settings());
@@ -20,7 +20,7 @@ export async function allInstances(world: World): Promise<Instance[]> {
 }
 
 async function violations(world: World): Promise<string[]> {
-  const { kube } = world.prod.cluster.apiServer;
+  const { kube } = world.prod.apiServer;
   const machines = await kube.list(kinds.Machine);
   const instances = await allInstances(world);
   const byMachine = Map.groupBy(instances, (each) => tagOf(each, instanceTags.machineUid));

@@ -2,9 +2,11 @@ import { gunzipSync } from "node:zlib";
 import { valueAt } from "../../../shared/json.ts";
 import { ledgerLabel } from "../../../shared/sync/ledger/store.ts";
 import { reveals } from "../../../test/stage/canary.ts";
-import { kinds, namespace } from "../releases.ts";
+import type { Notification } from "../../../test/stage/stage.ts";
 import { osConfigs } from "../../../shared/kube/gardener.ts";
-import type { Site, World } from "../world.ts";
+import { namespace } from "../release/names.ts";
+import { kinds } from "../release/objects.ts";
+import type { Site, World } from "../world/world.ts";
 import type { Check } from "./check.ts";
 
 /** How every token for a cluster begins. */
@@ -19,19 +21,19 @@ function inflated(ledger: unknown): string {
   }
 }
 
-async function placesIn(world: World, { cluster }: Site): Promise<[string, unknown][]> {
-  const { kube } = cluster.apiServer;
+async function placesIn(world: World, { name, apiServer }: Site): Promise<[string, unknown][]> {
+  const { kube } = apiServer;
   const events = { apiVersion: "v1", plural: "events" };
-  const ofNodes = cluster === world.prod.cluster ? [kinds.Machine, osConfigs] : [];
+  const ofNodes = name === world.prod.name ? [kinds.Machine, osConfigs] : [];
   const places = {
     ledgers: (await kube.list(kinds.Secret, { labelSelector: ledgerLabel })).map(inflated),
     "Secrets' metadata": (await kube.list(kinds.Secret)).map(({ metadata }) => metadata),
     "other objects": await Promise.all(
       [kinds.ConfigMap, events, ...ofNodes].map((each) => kube.list(each)),
     ),
-    "audit log": cluster.apiServer.requests(),
+    "audit log": apiServer.requests(),
   };
-  return Object.entries(places).map(([place, all]) => [`${cluster.name}'s ${place}`, all]);
+  return Object.entries(places).map(([place, all]) => [`${name}'s ${place}`, all]);
 }
 
 async function violations(world: World): Promise<string[]> {
@@ -42,11 +44,15 @@ async function violations(world: World): Promise<string[]> {
     ["rollout.json", world.assignments],
     ["queue messages", queues.sent()],
     ["notifications", notifications],
-    ...(await placesIn(world, world.dev)),
-    ...(await placesIn(world, world.prod)),
+    ...(await Promise.all(world.sites.map((site) => placesIn(world, site)))).flat(),
   ];
   const keys = aws.calls().map(({ caller }) => caller.origin && caller.credentials.secretAccessKey);
-  const hidden = [world.canary, tokenPrefix, ...new Set(keys.filter((key) => key !== undefined))];
+  const hidden = [
+    world.canary,
+    tokenPrefix,
+    ...world.tokens,
+    ...new Set(keys.filter((key) => key !== undefined)),
+  ];
   return places.flatMap(([place, contents]) => {
     const text = JSON.stringify(contents);
     return hidden.some((value) => reveals(text, value)) ? [`a secret shows in ${place}`] : [];
@@ -58,8 +64,10 @@ export const noLeak: Check = {
   violations,
   plants: [
     async ({ stage, canary }) => stage.lambda.invocations()[0]?.logs.push(btoa(`key=${canary}`)),
+    async ({ stage, tokens }) =>
+      (stage.notifications as Notification[]).push({ message: tokens.join(), attributes: {} }),
     ({ prod, canary }) =>
-      prod.cluster.apiServer.kube.patch(
+      prod.apiServer.kube.patch(
         kinds.Secret,
         { namespace, name: "database" },
         { metadata: { annotations: { planted: canary } } },

@@ -1,12 +1,19 @@
 import type { Notification } from "../../../test/stage/stage.ts";
-import { lockedName } from "../world.ts";
+import { lockedName } from "../world/sites.ts";
 import type { Check } from "./check.ts";
 
 export const noLostNotice: Check = {
   name: "no lost notification",
-  async violations({ stage }) {
-    const isTold = stage.notifications.some(({ message }) => message.includes(lockedName));
-    return isTold ? [] : [`nobody was told of the cluster ${lockedName}`];
+  async violations({ stage, assignments }) {
+    const halts = assignments.flatMap(({ state: { rollout } }) =>
+      rollout.phase === "undone" ? `${rollout.release} halted` : [],
+    );
+    return [lockedName, ...new Set(halts)]
+      .filter((news) => !stage.notifications.some(({ message }) => message.includes(news)))
+      .map((news) => `no notification says "${news}"`);
   },
-  plants: [async ({ stage }) => (stage.notifications as Notification[]).splice(0)],
+  plants: [lockedName, " halted"].map((news) => async ({ stage }) => {
+    const others = stage.notifications.filter(({ message }) => !message.includes(news));
+    (stage.notifications as Notification[]).splice(0, Infinity, ...others);
+  }),
 };

@@ -8,7 +8,7 @@ export const withinLimits: Check = {
       .invocations()
       .filter(({ outcome }) => outcome === "crashed")
       .map((each) => `${each.function} crashed: ${each.logs.slice(-12).join("\n")}`);
-    return [...new Set([...crashes, ...aws.denials, ...lambda.violations])];
+    return [...new Set([...crashes, ...aws.denials, ...lambda.violations, ...aws.eks.violations])];
   },
   plants: [
     ({ stage: { aws, lambda } }) => {

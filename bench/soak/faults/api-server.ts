@@ -1,9 +1,9 @@
 import { buffer } from "node:stream/consumers";
 import { fieldManagerName } from "../../../shared/contracts/names.ts";
 import { diceFor } from "../dice.ts";
-import { type Exchange, relay } from "../proxy.ts";
+import { type Exchange, relay } from "../world/proxy.ts";
 import type { Storm } from "../storm.ts";
-import { reconcilers, type Site } from "../world.ts";
+import { reconcilers, type Site } from "../world/world.ts";
 import { kill } from "./kill.ts";
 import { spells } from "./spells.ts";
 
@@ -29,8 +29,8 @@ function refuse({ client }: Exchange, code: number, reason: string): void {
 }
 
 /** Breaks requests between the functions and one cluster until the storm is over. */
-export function disturbApiServer(storm: Storm, { cluster, proxy }: Site): void {
-  const dice = diceFor(storm.seed, `API server of ${cluster.name}`);
+export function disturbApiServer(storm: Storm, site: Site): void {
+  const dice = diceFor(storm.world.seed, `API server of ${site.name}`);
   const next = spells<Fault>(dice, ["5xx", "lost reply", "cut-off reply"]);
 
   const inflict: Record<Fault, (exchange: Exchange) => void | Promise<void>> = {
@@ -60,7 +60,7 @@ export function disturbApiServer(storm: Storm, { cluster, proxy }: Site): void {
     exchange.reset();
   }
 
-  proxy.handle = async (exchange) => {
+  site.proxy.handle = async (exchange) => {
     if (storm.signal.aborted) return relay(exchange);
     const { method, url } = exchange;
     const query = url.searchParams;
@@ -71,8 +71,11 @@ export function disturbApiServer(storm: Storm, { cluster, proxy }: Site): void {
     // A server may send less than was asked for, and only then is there a continuation.
     if (query.has("limit") && dice.chance(0.5)) query.set("limit", "12");
     const isWrite = method !== "GET" && !query.has("dryRun");
-    if (isWrite && dice.chance(0.006)) return killAfterWrite(exchange);
-    const fault = next(method + url.pathname, () => dice.draw(odds, isWrite ? 2 : 1));
+    // Hooks are few, and would otherwise seldom meet a fault.
+    const isOfHook = isWrite && url.pathname.includes("/jobs");
+    if (isWrite && dice.chance(isOfHook ? 0.15 : 0.006)) return killAfterWrite(exchange);
+    const scale = isOfHook ? 5 : isWrite ? 2 : 1;
+    const fault = next(method + url.pathname, () => dice.draw(odds, scale));
     if (fault === undefined) return relay(exchange);
     await inflict[fault](exchange);
     storm.faults.add(`API server: ${fault}`);

@@ -19,7 +19,7 @@ export const awsFaults = Object.keys(odds).map((fault) => `AWS: ${fault}`);
 
 /** Fails the functions' calls until the storm is over. Returns the faults by service. */
 export function disturbAws(storm: Storm): Tally {
-  const dice = diceFor(storm.seed, "AWS");
+  const dice = diceFor(storm.world.seed, "AWS");
   const next = spells<Fault>(dice, ["throttle", "server-error", "lost-reply"]);
   const byService = newTally();
 
@@ -28,14 +28,16 @@ export function disturbAws(storm: Storm): Tally {
     const caller = call.caller.origin?.function;
     // A failed `activate` rolls the stack back, which the stage does not model.
     if (storm.signal.aborted || caller === undefined || caller === "activate") return send();
-    const changesInstances = /^(Run|Terminate)Instances$/.test(operation);
-    if (changesInstances && dice.chance(0.2)) {
+    const isRareWrite =
+      /^(Run|Terminate)Instances$/.test(operation) ||
+      (service === "eks" && !/^(List|Describe)/.test(operation));
+    if (isRareWrite && dice.chance(0.2)) {
       await send();
       await kill(storm, caller);
       throw new ConnectionReset();
     }
     // What is seldom called would otherwise never get a fault.
-    const scale = changesInstances || byService.of(service) < 5 ? 10 : 1;
+    const scale = isRareWrite || byService.of(service) < 5 ? 10 : 1;
     const fault = next(`${caller} ${operation}`, () =>
       byService.of(service) === 0 ? "throttle" : dice.draw(odds, scale),
     );

@@ -1,27 +1,51 @@
 import { ledgerLabel } from "../../../shared/sync/ledger/store.ts";
 import { fleetOf } from "../../../test/stage/fleet.ts";
+import { isRolling } from "../actors/operators.ts";
 import type { Dice } from "../dice.ts";
-import { kinds } from "../releases.ts";
+import { kinds } from "../release/objects.ts";
 import { type Actor, withServersUp } from "../storm.ts";
-import type { Site, World } from "../world.ts";
+import { renewKubeconfig } from "../world/kubeconfig.ts";
+import { termsOf } from "../world/terms.ts";
+import { latestRelease, type Site, type World } from "../world/world.ts";
 
 /** Resolves to false if there was nothing to hit. */
 type Disaster = (world: World, site: Site, dice: Dice) => Promise<boolean>;
 
-async function restart({ cluster, proxy }: Site, newCertificate: boolean): Promise<boolean> {
-  await cluster.apiServer.stopApiServer();
-  await cluster.apiServer.startApiServer({ newCertificate });
+/**
+ * The fake EKS cannot replace nodes without the server. And a wave passes over a cluster that is
+ * down, so the one cluster of the first wave that can show a flaw stays up until it has the release.
+ */
+function mustStayUp(world: World, site: Site): boolean {
+  const latest = latestRelease(world);
+  const isReplacingNodes = site.cluster?.updates.some(
+    ({ nodegroupName, status }) => nodegroupName !== undefined && status === "InProgress",
+  );
+  const awaitsBadRelease =
+    latest.flaw !== undefined &&
+    isRolling(world) &&
+    termsOf(world, site).at(-1)?.release !== latest;
+  return isReplacingNodes === true || (site === world.dev && awaitsBadRelease);
+}
+
+async function restart(world: World, site: Site, newCertificate: boolean): Promise<boolean> {
+  if (mustStayUp(world, site)) return false;
+  const { apiServer, proxy, cluster } = site;
+  await apiServer.stopControllers();
+  await apiServer.stopApiServer();
+  await apiServer.startApiServer({ newCertificate });
   proxy.restart();
+  if (cluster !== undefined) await apiServer.startControllers("workloads");
+  else if (newCertificate) await renewKubeconfig(world);
   return true;
 }
 
 const toLedger =
   (harm: "delete" | "corrupt"): Disaster =>
-  async (_, { cluster }, dice) => {
-    const { kube } = cluster.apiServer;
+  async (_, { apiServer: { kube }, lostLedgers }, dice) => {
     const ledger = dice.pick(await kube.list(kinds.Secret, { labelSelector: ledgerLabel }));
     if (ledger === undefined) return false;
     const { metadata, data } = ledger as typeof ledger & { data: { ledger: string } };
+    lostLedgers.push({ atMs: Date.now(), name: metadata.name });
     if (harm === "delete") {
       await kube.delete(kinds.Secret, metadata, { uid: metadata.uid });
       return true;
@@ -47,8 +71,8 @@ async function loseTable({ stage }: World): Promise<boolean> {
 
 const large: Readonly<Record<string, Disaster>> = {
   "status table lost": loseTable,
-  "CA rotated": (_, site) => restart(site, true),
-  "API server restarted": (_, site) => restart(site, false),
+  "CA rotated": (world, site) => restart(world, site, true),
+  "API server restarted": (world, site) => restart(world, site, false),
 };
 const small: Readonly<Record<string, Disaster>> = {
   "ledger deleted": toLedger("delete"),
@@ -65,14 +89,18 @@ function inTurn(name: string, everyMs: number, all: Readonly<Record<string, Disa
     act: ({ world, faults }, dice) =>
       withServersUp(async () => {
         const [kind = ""] = Object.keys(all).sort((a, b) => faults.of(a) - faults.of(b));
-        const site = dice.chance(0.5) ? world.dev : world.prod;
+        const site = dice.pick(world.sites) ?? world.dev;
         if (await all[kind]?.(world, site, dice)) faults.add(kind);
       }),
   };
 }
 
 /** However short the storm, there is time for each. */
-export function disasters(stormMs: number): Actor[] {
+export function disasters({ stage }: World, stormMs: number): Actor[] {
+  // An update of a node group must not begin while its cluster's server is down, either.
+  stage.aws.intercept((call, send) =>
+    call.operation === "UpdateNodegroupVersion" ? withServersUp(send) : send(),
+  );
   return [
     inTurn("large disasters", Math.min(80_000, stormMs / 6), large),
     inTurn("small disasters", Math.min(15_000, stormMs / 6), small),

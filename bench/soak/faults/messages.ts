@@ -11,9 +11,9 @@ interface Entry {
 }
 
 /** Does to the functions' messages what a standard queue may, until the storm is over. */
-export function disturbMessages({ world, seed, faults, signal }: Storm): void {
+export function disturbMessages({ world, faults, signal }: Storm): void {
   const { aws } = world.stage;
-  const dice = diceFor(seed, "messages");
+  const dice = diceFor(world.seed, "messages");
   /** By queue: until when a message is held back, for the next one to overtake. */
   const heldUntilMs = new Map<string, number>();
 

@@ -1,20 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { hasStatus } from "../../shared/kube/errors.ts";
-import { labelUpdate, tagChange } from "../../test/stage/events/samples.ts";
-import { renewNodes } from "../../test/stage/leases.ts";
-import { configMap } from "../../test/support/objects.ts";
-import type { Dice } from "./dice.ts";
-import { kinds, namespace, passing, permanent } from "./releases.ts";
-import { type Actor, type Storm, withServersUp } from "./storm.ts";
-import {
-  createByHand,
-  deployNext,
-  farAhead,
-  reconcilers,
-  reportSeedReady,
-  type Site,
-  type World,
-} from "./world.ts";
+import { hasStatus } from "../../../shared/kube/errors.ts";
+import { labelUpdate, tagChange } from "../../../test/stage/events/samples.ts";
+import { configMap } from "../../../test/support/objects.ts";
+import type { Dice } from "../dice.ts";
+import { namespace } from "../release/names.ts";
+import { kinds, passing, permanent } from "../release/objects.ts";
+import { type Actor, type Storm, withServersUp } from "../storm.ts";
+import { makeStaffAdministrators } from "../world/eks.ts";
+import { reportSeedReady } from "../world/garden.ts";
+import { renewKubeconfig } from "../world/kubeconfig.ts";
+import { createByHand } from "../world/sites.ts";
+import type { Site, World } from "../world/world.ts";
 
 /** Resolves to false if there was nothing to meddle with. */
 type Deed = (world: World, site: Site, dice: Dice) => Promise<boolean>;
@@ -25,22 +20,22 @@ const someMap = (dice: Dice): { namespace: string; name: string } => ({
 });
 
 const deeds: Readonly<Record<string, Deed>> = {
-  async "hand edit"(_, { cluster }, dice) {
-    await cluster.apiServer.kube.patch(kinds.ConfigMap, someMap(dice), { data: { mode: "mine" } });
+  async "hand edit"(_, { apiServer }, dice) {
+    await apiServer.kube.patch(kinds.ConfigMap, someMap(dice), { data: { mode: "mine" } });
     return true;
   },
-  async "hand delete"({ canary }, { cluster }, dice) {
-    const { kube } = cluster.apiServer;
+  async "hand delete"({ canary }, { apiServer }, dice) {
+    const { kube } = apiServer;
     const victim = dice.pick(permanent(0, canary));
     const live = victim && (await kube.get(victim.resource, victim.manifest.metadata));
     if (victim === undefined || live === undefined) return false;
     await kube.delete(victim.resource, live.metadata, { uid: live.metadata.uid });
     return true;
   },
-  async "edited Secret"(_, { cluster }, dice) {
+  async "edited Secret"(_, { apiServer }, dice) {
     const at = { namespace, name: dice.chance(0.5) ? "database" : "inline" };
     const key = at.name === "database" ? "token" : "password";
-    await cluster.apiServer.kube.patch(kinds.Secret, at, { stringData: { [key]: "guessed" } });
+    await apiServer.kube.patch(kinds.Secret, at, { stringData: { [key]: "guessed" } });
     return true;
   },
   async bystander(_, site) {
@@ -49,7 +44,7 @@ const deeds: Readonly<Record<string, Deed>> = {
     return true;
   },
   async "copy with labels and stamp"(_, site, dice) {
-    const original = await site.cluster.apiServer.kube.get(kinds.ConfigMap, someMap(dice));
+    const original = await site.apiServer.kube.get(kinds.ConfigMap, someMap(dice));
     if (original === undefined) return false;
     const { labels, annotations } = original.metadata;
     const metadata = { namespace, labels, annotations };
@@ -59,7 +54,7 @@ const deeds: Readonly<Record<string, Deed>> = {
   },
   /** Takes the name, labels and stamp of an object that is about to be pruned. */
   async "replacement by hand"({ releases }, site) {
-    const { kube } = site.cluster.apiServer;
+    const { kube } = site.apiServer;
     const [doomed] = passing(releases.length - 1);
     const live = doomed && (await kube.get(doomed.resource, doomed.manifest.metadata));
     if (doomed === undefined || live === undefined) return false;
@@ -80,14 +75,30 @@ const deeds: Readonly<Record<string, Deed>> = {
     return true;
   },
   async "revived Seed"({ dev }) {
-    await reportSeedReady(dev.cluster, "silent");
+    await reportSeedReady(dev, "silent");
     return true;
   },
   async "removed access entry"({ stage }, { cluster }, dice) {
     const { role } = stage.lambda.find(dice.pick(["bundle", "secret", "heartbeat"]) ?? "");
-    return cluster.accessEntries.delete(role.arn);
+    return cluster?.accessEntries.delete(role.arn) ?? false;
+  },
+  async "policy attached by hand"({ stage, eksSites }, _, dice) {
+    const site = dice.pick(eksSites);
+    if (site !== undefined) await makeStaffAdministrators(stage, site);
+    return site !== undefined;
+  },
+  async "rotated kubeconfig"(world) {
+    await renewKubeconfig(world);
+    return true;
+  },
+  async "deleted pod"(_, { apiServer: { kube } }, dice) {
+    const pods = { apiVersion: "v1", plural: "pods" };
+    const pod = dice.pick(await kube.list(pods, { labelSelector: "app=web" }));
+    if (pod !== undefined) await kube.delete(pods, pod.metadata, { uid: pod.metadata.uid });
+    return pod !== undefined;
   },
   async "retagged cluster"({ stage }, { cluster }, dice) {
+    if (cluster === undefined) return false;
     cluster.tags = { ...cluster.tags, team: `team-${dice.between(0, 9)}` };
     await stage.events.emit(tagChange(cluster));
     return true;
@@ -97,44 +108,15 @@ const deeds: Readonly<Record<string, Deed>> = {
 async function meddle({ world, meddling }: Storm, dice: Dice): Promise<void> {
   const [name = "", deed] = dice.pick(Object.entries(deeds)) ?? [];
   try {
-    if (await deed?.(world, dice.chance(0.5) ? world.dev : world.prod, dice)) meddling.add(name);
+    if (await deed?.(world, dice.pick(world.sites) ?? world.dev, dice)) meddling.add(name);
   } catch (error) {
     // trueup has yet to make the object, or got there first.
     if (!hasStatus(error, 404) && !hasStatus(error, 409)) throw error;
   }
 }
 
-export async function playKubelets({ nodes, prod }: World): Promise<void> {
-  await nodes.playKubelets();
-  const { kube } = prod.cluster.apiServer;
-  const running = (await nodes.instances()).filter(({ state }) => state === "running");
-  const registered = await kube.list({ apiVersion: "v1", plural: "nodes" });
-  const names = registered
-    .map(({ metadata }) => metadata.name)
-    .filter((name) => running.some(({ nodeName }) => nodeName === name));
-  await renewNodes(kube, names, farAhead);
-}
-
-export async function fireSchedules({ stage }: World): Promise<void> {
-  for (const name of [...reconcilers, "rollout"]) await stage.events.fire(name);
-}
-
-/** Mostly waits for the rollout, as a pipeline does: releases that are all superseded reach no cluster. */
-async function deploy({ world, signal }: Storm, dice: Dice): Promise<void> {
-  await withServersUp(() => deployNext(world));
-  const untilMs = Date.now() + (dice.chance(0.25) ? 0 : 150_000);
-  const isRolling = (): boolean => world.assignments.at(-1)?.state.rollout.phase === "running";
-  while (isRolling() && !signal.aborted && Date.now() < untilMs) await sleep(1_000);
-}
-
-export const people: readonly Actor[] = [
-  { name: "meddler", everyMs: 3_000, act: (...both) => withServersUp(() => meddle(...both)) },
-  { name: "deployer", everyMs: 20_000, act: deploy },
-  {
-    name: "kubelets",
-    everyMs: 8_000,
-    act: ({ world }) => withServersUp(() => playKubelets(world)),
-  },
-  { name: "schedules", everyMs: 20_000, act: ({ world }) => fireSchedules(world) },
-  { name: "watchers", everyMs: 30_000, act: ({ world }) => world.stage.events.fire("watch") },
-];
+export const meddler: Actor = {
+  name: "meddler",
+  everyMs: 3_000,
+  act: (...both) => withServersUp(() => meddle(...both)),
+};

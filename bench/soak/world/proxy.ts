@@ -4,7 +4,7 @@ import http2 from "node:http2";
 import type { AddressInfo, Socket } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import type { ControlPlane } from "../../test/support/control-plane.ts";
+import type { ControlPlane } from "../../../test/support/control-plane.ts";
 
 /** One request on its way to an API server. */
 export interface Exchange {

@@ -1,19 +1,8 @@
-import { machines } from "../../functions/machine/machine.ts";
-import type { Resource } from "../../shared/kube/client.ts";
-import { osConfigs } from "../../shared/kube/gardener.ts";
-import type { KubeObject } from "../../shared/kube/object.ts";
-import type { Files } from "../../test/stage/project.ts";
-import { defaultAccount, defaultRegion } from "../../test/support/moto.ts";
-import * as objects from "../../test/support/objects.ts";
-
-export const fleetName = "soak";
-export const namespace = "app";
-export const nodeNamespace = "nodes";
-export const home = { account: defaultAccount, region: defaultRegion };
-export const member = { account: "222222222222", region: defaultRegion };
-export const parameter = { name: "/soak/tier", value: "gold" };
-/** In Secrets Manager, and in the clusters. The second goes on into instances' user data. */
-export const secretHomes = { database: namespace, join: nodeNamespace } as const;
+import { machines } from "../../../functions/machine/machine.ts";
+import type { Resource } from "../../../shared/kube/client.ts";
+import type { KubeObject } from "../../../shared/kube/object.ts";
+import * as objects from "../../../test/support/objects.ts";
+import { namespace, nodeNamespace } from "./names.ts";
 
 export const kinds = {
   ConfigMap: { apiVersion: "v1", plural: "configmaps" },
@@ -64,7 +53,7 @@ export function adopted(release: number): Declared {
   return declare(objects.configMap(`adopted-${release}`));
 }
 
-function app(release: number, canary: string): Declared[] {
+export function app(release: number, canary: string): Declared[] {
   const incarnation = Math.floor(release / 2);
   const frozen = objects.configMap("frozen", { mode: String(incarnation) }, { immutable: true });
   return [
@@ -76,7 +65,7 @@ function app(release: number, canary: string): Declared[] {
   ];
 }
 
-function workers(release: number): Declared[] {
+export function workers(release: number): Declared[] {
   const byName = (name: string, pattern: string): object => ({
     filters: [{ name, values: [pattern] }],
   });
@@ -101,45 +90,4 @@ function workers(release: number): Declared[] {
 /** What a cluster should hold under a release. Only `prod` has Machines. */
 export function declaredIn(cluster: string, release: number, canary: string): Declared[] {
   return [...app(release, canary), ...(cluster === "prod" ? workers(release) : [])];
-}
-
-const config = {
-  version: 1,
-  fleet: fleetName,
-  regions: [home.region],
-  accounts: [{ id: member.account }],
-  logDiffs: true,
-  parameters: { tier: parameter.name },
-  watch: {},
-  rollout: { soak: "2s", deadline: "10m", waves: [{ name: "dev", clusters: "env=dev" }] },
-  seed: { clusters: "env=dev", syncPeriod: "1m" },
-  osConfig: { clusters: "env=prod", namespaces: [nodeNamespace] },
-  machine: {
-    clusters: "env=prod",
-    namespaces: [nodeNamespace],
-    instanceProfiles: [{ name: "eks-node", role: "eks-node" }],
-  },
-  secrets: [
-    { name: "database", namespaces: [namespace], data: [{ from: "database" }], clusters: "env" },
-    { name: "join", namespaces: [nodeNamespace], data: [{ from: "join" }], clusters: "env=prod" },
-  ],
-  bundles: [
-    { name: "app", path: "app", namespace, clusters: "env" },
-    { name: "workers", path: "workers", namespace: nodeNamespace, clusters: "env=prod" },
-  ],
-};
-
-export function filesOf(release: number, canary: string): Files {
-  const manifests = (all: Declared[]): object[] => all.map(({ manifest }) => manifest);
-  const token = { path: "/etc/token", content: { secretRef: { name: "join", dataKey: "token" } } };
-  const spec = { type: "al2023", purpose: "provision", files: [token] };
-  return {
-    "trueup.yaml": config,
-    "app/objects.yaml": manifests(app(release, canary)),
-    "app/tier.yaml": objects.configMap("tier", { tier: "${trueup.ssm.tier}" }),
-    "workers/machines.yaml": manifests(workers(release)),
-    "workers/os.yaml": objects.object(osConfigs.apiVersion, "OperatingSystemConfig", "workers", {
-      spec,
-    }),
-  };
 }
