@@ -182,7 +182,8 @@ function hasBaseline(state: RolloutState, facts: ClusterFacts, dueAt: string, no
   const { status, heartbeat } = facts;
   if (status === undefined || !hasReportedSince(facts, Date.parse(dueAt))) return false;
   if (status.units === undefined) return now.getTime() - Date.parse(status.since) >= settlingMs;
-  if (typeof heartbeat === "object" && heartbeat.doubt === "setting-up") return false;
+  // A silent baseline excuses every unhealthy workload, so a silence that may pass must not become one.
+  if (typeof heartbeat === "object" && heartbeat.doubt !== undefined) return false;
   return placementOf(state, facts.id).rollingBack?.isStuck !== false;
 }
 

@@ -41,6 +41,20 @@ test("later waves wait for the approval of a wave whose selector matches no clus
   expect(world.finish().phase).toBe("complete");
 });
 
+test("one failed heartbeat check just before a wave does not excuse what the release breaks", () => {
+  const world = rollingOut({}, "pull");
+  world.tick();
+  const dev = world.clusters.get("dev-1")!;
+  const { decide } = world;
+  world.decide = (state, _, now) => {
+    world.decide = decide;
+    dev.heartbeat = { ...dev.heartbeat!, state: "silent", doubt: "late" };
+    return decide(state, world.facts(), now);
+  };
+
+  expect(world.finish()).toMatchObject({ phase: "undone", failures: [{ cluster: "dev-1" }] });
+});
+
 describe("restarts", () => {
   function restart(world: World, count: number) {
     world.run(60_000);
