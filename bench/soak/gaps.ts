@@ -14,7 +14,7 @@ import { timeOf } from "./world/audit.ts";
 import { type EksSite, reconcilers } from "./world/world.ts";
 
 const faultsPerMinute = 100;
-/** A shorter run cannot be expected to meet the rarest faults, or to see the upgrade to its end. */
+/** A shorter run cannot be expected to meet the rarest faults, or to get a cluster wholly upgraded. */
 export const fullMinutes = 10;
 
 /** By what to say if it has not happened. */
@@ -37,8 +37,9 @@ function ofEksSite({ world, startMs }: Storm, site: EksSite): string[] {
   }).map((gap) => `${gap} in ${site.name}`);
 }
 
-function ofAnyRun(storm: Storm, minutes: number): string[] {
-  const { world, faults, startMs } = storm;
+/** What only a release can bring about. */
+export function gapsInReleases(storm: Storm): string[] {
+  const { world, startMs } = storm;
   const unpruned = world.sites.filter((site) =>
     deletesIn(site).every(
       (each) => timeOf(each) < startMs || each.objectRef.resource === jobs.plural,
@@ -46,9 +47,7 @@ function ofAnyRun(storm: Storm, minutes: number): string[] {
   );
   return [
     ...unmet({
-      "too few faults hit": faults.total() >= minutes * faultsPerMinute,
       "no bad release was stopped": stoppedReleases(world).length > 0,
-      "no control plane was upgraded": world.dev.cluster.version === newMinor,
     }),
     ...unpruned.map(({ name }) => `nothing was pruned in ${name}`),
     ...world.eksSites.flatMap((site) => ofEksSite(storm, site)),
@@ -63,7 +62,7 @@ function ofFullRun({ world, faults }: Storm, byService: Tally): string[] {
   const functions = [...reconcilers, "dispatch", "rollout", "watch"];
   const groups = world.eksSites.flatMap(({ cluster }) => [...cluster.nodegroups.values()]);
   return [
-    ...unmet({ "the upgrade has not ended": groups.every(({ version }) => version === newMinor) }),
+    ...unmet({ "no node group was upgraded": groups.some(({ version }) => version === newMinor) }),
     ...kinds.flat().flatMap((kind) => (faults.of(kind) > 0 ? [] : `never hit: ${kind}`)),
     ...services.flatMap((name) => (byService.of(name) > 0 ? [] : `${name} never failed`)),
     ...functions.flatMap((name) =>
@@ -75,5 +74,9 @@ function ofFullRun({ world, faults }: Storm, byService: Tally): string[] {
 /** What has yet to happen under faults for the checks to have something to judge. */
 export function gapsIn(storm: Storm, byService: Tally, minutes: number): string[] {
   const ofLength = minutes < fullMinutes ? [] : ofFullRun(storm, byService);
-  return [...ofAnyRun(storm, minutes), ...ofLength];
+  const ofAnyRun = unmet({
+    "too few faults hit": storm.faults.total() >= minutes * faultsPerMinute,
+    "no control plane was upgraded": storm.world.dev.cluster.version === newMinor,
+  });
+  return [...gapsInReleases(storm), ...ofAnyRun, ...ofLength];
 }

@@ -29,7 +29,7 @@ import { disturbAws } from "./faults/aws.ts";
 import { disasters } from "./faults/disasters.ts";
 import { killer } from "./faults/kill.ts";
 import { disturbMessages, replayer } from "./faults/messages.ts";
-import { fullMinutes, gapsIn } from "./gaps.ts";
+import { fullMinutes, gapsIn, gapsInReleases } from "./gaps.ts";
 import { recover, sweepUntilRight } from "./recovery.ts";
 import { perform, type Storm } from "./storm.ts";
 import { describeWork } from "./summary.ts";
@@ -83,12 +83,13 @@ async function rage(storm: Storm, over: AbortController, minutes: number): Promi
     for (let told = ""; ; await sleep(10_000)) {
       const gaps = gapsIn(storm, byService, minutes);
       if (gaps.length === 0 || Date.now() > latestMs) return gaps;
+      storm.wantsReleases = gapsInReleases(storm).length > 0;
       if (told !== gaps.join("; ")) progress(`The faults go on: ${(told = gaps.join("; "))}`);
     }
   }
   const ticker = setInterval(() => progress(`${storm.faults.total()} faults so far`), 60_000);
   const people = [meddler, ...operators, kubelets, ...timekeepers];
-  const actors = [...people, killer, replayer, ...disasters(storm.world, stormMs)];
+  const actors = [...people, killer, replayer, ...disasters(storm.world)];
   const ending = end().finally(() => over.abort());
   const [gaps] = await Promise.all([ending, ...actors.map((actor) => perform(storm, actor))]);
   clearInterval(ticker);
@@ -117,8 +118,9 @@ setTimeout(() => {
 }, boundMs);
 
 progress(`Soaking for ${minutes} minutes with seed ${seed}`);
-// Each kill is followed by a cold start.
-process.env.NODE_COMPILE_CACHE = join(checkout, ".stage/compile-cache");
+// A run is short of CPU time, and each kill is followed by a cold start.
+const NODE_COMPILE_CACHE = join(checkout, ".stage/compile-cache");
+Object.assign(process.env, { NODE_COMPILE_CACHE, GOGC: "200", GOMAXPROCS: "1" });
 await ensureBuilt();
 const stage = await startStage();
 stage.queues.concurrency = 2;
@@ -136,8 +138,8 @@ if (!(await sweepUntilRight(world))) {
 
 progress("The fleet is in sync, and the faults begin");
 const over = new AbortController();
-const tallies = { faults: newTally(), meddling: newTally() };
-const storm = { world, startMs: Date.now(), ...tallies, signal: over.signal };
+const atFirst = { faults: newTally(), meddling: newTally(), wantsReleases: true };
+const storm = { world, startMs: Date.now(), ...atFirst, signal: over.signal };
 const gaps = await rage(storm, over, minutes);
 for (const line of await describeWork(storm)) console.log(line);
 
@@ -145,10 +147,11 @@ console.log(`Recovery: ${(await recover(world)).describe()}`);
 stage.queues.stop();
 await stage.lambda.stop();
 
-report("enough faults, of every kind, met enough work", gaps);
 for (const check of checks) report(check.name, await check.violations(world));
+const isWrong = process.exitCode !== undefined;
+report("enough faults, of every kind, met enough work", gaps);
 // Plants in a world that is wrong already would prove little, and would spoil the evidence.
-if (process.exitCode) process.exit();
+if (isWrong) process.exit();
 const missed: string[] = [];
 for (const check of checks) {
   missed.push(...(await missedPlants(check, world)).map((each) => `${check.name}: ${each}`));

@@ -11,6 +11,8 @@ export interface Storm {
   readonly faults: Tally;
   /** What people did. */
   readonly meddling: Tally;
+  /** Cleared once only the upgrade is awaited, which further releases would hold up. */
+  wantsReleases: boolean;
   /** Aborted when the storm is over. */
   readonly signal: AbortSignal;
 }
@@ -23,11 +25,21 @@ export interface Actor {
   act(storm: Storm, dice: Dice): Promise<void>;
 }
 
+export function countRunning({ stage: { lambda } }: World): number {
+  return lambda
+    .invocations()
+    .filter((each) => each.outcome === "running" && !lambda.longRunning.has(each.function)).length;
+}
+
+/** With more invocations than this, the machine is behind. Actors then wait, or no rollout would end. */
+const busiest = 5;
+
 export async function perform(storm: Storm, actor: Actor): Promise<void> {
   const dice = diceFor(storm.world.seed, actor.name);
   for (;;) {
     const pauseMs = dice.between(actor.everyMs / 2, actor.everyMs * 1.5);
     await sleep(pauseMs, undefined, { signal: storm.signal }).catch(() => {});
+    while (countRunning(storm.world) > busiest && !storm.signal.aborted) await sleep(250);
     if (storm.signal.aborted) return;
     await actor.act(storm, dice);
   }

@@ -20,7 +20,8 @@ export async function retry({ stage }: World, what: "rollout" | "upgrade"): Prom
  * Mostly waits for the rollout, as a pipeline does: releases that are all superseded reach no cluster.
  * It always does for the first bad release and the first good one, which even a short run needs.
  */
-async function deploy({ world, signal }: Storm, dice: Dice): Promise<void> {
+async function deploy({ world, signal, wantsReleases }: Storm, dice: Dice): Promise<void> {
+  if (!wantsReleases) return;
   await withServersUp(() => deployNext(world));
   const isHasty = world.releases.length > 3 && dice.chance(0.25);
   const untilMs = isHasty ? Date.now() + dice.between(0, 30_000) : Infinity;

@@ -1,28 +1,20 @@
-import { type Actor, withServersUp } from "../storm.ts";
+import { type Actor, countRunning, withServersUp } from "../storm.ts";
 import { reconcilers, type World } from "../world/world.ts";
 
 const scheduled = [...reconcilers, "rollout"];
-const busiest = 4;
 const skipMs = 2_000;
-
-function countRunning({ stage: { lambda } }: World): number {
-  return lambda
-    .invocations()
-    .filter((each) => each.outcome === "running" && !lambda.longRunning.has(each.function)).length;
-}
 
 export async function fireSchedules({ stage }: World): Promise<void> {
   for (const name of scheduled) await stage.events.fire(name);
 }
 
-/** The sweeps take turns, and wait while the machine is behind with the work that it has. */
+/** The sweeps take turns, which spreads the work. */
 function sweeper(): Actor {
   let turn = 0;
   return {
     name: "schedules",
     everyMs: 3_000,
     async act({ world }) {
-      if (countRunning(world) > busiest) return;
       await world.stage.events.fire(scheduled[turn++ % scheduled.length] ?? "");
     },
   };

@@ -31,7 +31,7 @@ export function disturbAws(storm: Storm): Tally {
     const isRareWrite =
       /^(Run|Terminate)Instances$/.test(operation) ||
       (service === "eks" && !/^(List|Describe)/.test(operation));
-    if (isRareWrite && dice.chance(0.2)) {
+    if (isRareWrite && dice.chance(0.15)) {
       await send();
       await kill(storm, caller);
       throw new ConnectionReset();

@@ -95,14 +95,10 @@ function inTurn(name: string, everyMs: number, all: Readonly<Record<string, Disa
   };
 }
 
-/** However short the storm, there is time for each. */
-export function disasters({ stage }: World, stormMs: number): Actor[] {
+export function disasters({ stage }: World): Actor[] {
   // An update of a node group must not begin while its cluster's server is down, either.
   stage.aws.intercept((call, send) =>
     call.operation === "UpdateNodegroupVersion" ? withServersUp(send) : send(),
   );
-  return [
-    inTurn("large disasters", Math.min(80_000, stormMs / 6), large),
-    inTurn("small disasters", Math.min(15_000, stormMs / 6), small),
-  ];
+  return [inTurn("large disasters", 70_000, large), inTurn("small disasters", 15_000, small)];
 }

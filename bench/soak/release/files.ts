@@ -27,11 +27,6 @@ const common = {
   logDiffs: true,
   parameters: { tier: parameter.name },
   watch: {},
-  rollout: {
-    soak: "2s",
-    deadline: "10m",
-    waves: [{ name: "first", clusters: `env in (${firstWave.join(", ")})`, deadline: "3m" }],
-  },
   seed: { clusters: "env=dev", syncPeriod: "1m" },
   osConfig: { clusters: "env=prod", namespaces: [nodeNamespace] },
   machine: {
@@ -50,11 +45,19 @@ const common = {
   ],
 };
 
-/** The first deploy under faults raises the floor. */
 function configOf(release: Release): object {
+  // Some flaws fail only at the deadline, and a good release may need a long one on a slow machine.
+  const deadline = release.flaw === undefined ? "10m" : "3m";
+  const waves = [{ name: "first", clusters: `env in (${firstWave.join(", ")})` }];
+  // The first deploy under faults raises the floor.
   const kubernetes = release.number === 0 ? oldMinor : newMinor;
   const upgrades = { kubernetes, clusters: "env", approval: false, soak: "2s", deadline: "10m" };
-  return { ...common, ...eksSectionsOf(release), upgrades };
+  return {
+    ...common,
+    ...eksSectionsOf(release),
+    rollout: { soak: "2s", deadline, waves },
+    upgrades,
+  };
 }
 
 export function filesOf(release: Release, canary: string): Files {
