@@ -1,6 +1,6 @@
 import { EKS } from "@aws-sdk/client-eks";
 import type { Placement, RolloutState } from "../../../shared/rollout/state.ts";
-import { grantsOf, guests, roleArnOf, staff } from "../release/eks.ts";
+import { grantNames, grantsOf, guests, roleArnOf, staff } from "../release/eks.ts";
 import { eksByHand, grantsIn, makeStaffAdministrators, visitor } from "../world/eks.ts";
 import { idIn, isInForce, releaseNamed, termsOf } from "../world/terms.ts";
 import { type EksSite, latestRelease, type World } from "../world/world.ts";
@@ -69,6 +69,18 @@ function asFunction({ stage: { aws } }: World): EKS {
   return new EKS(aws.settings({ caller: aws.iam.startSession(role, "planted", origin) }));
 }
 
+/** Rewrites the journal, as though access had still been there when `dev` passed or was back. */
+function plantLateWithdrawal({ assignments, dev }: World, ofRollback: boolean): void {
+  const at = assignments.findLastIndex(({ state }, index) => {
+    const before = assignments[index - 1]?.state;
+    const settled = before && settledBy(before, state, dev);
+    return settled !== undefined && (settled.rollingBack !== undefined) === ofRollback;
+  });
+  const settling = assignments[at];
+  if (settling)
+    assignments[at] = { ...settling, grants: { [dev.name]: guests.map(grantNames.entry) } };
+}
+
 export const noAccessOutlives: Check = {
   name: "no access outlives its declaration, or goes before it",
   violations: async (world) => [
@@ -80,15 +92,8 @@ export const noAccessOutlives: Check = {
   ],
   plants: [
     ({ stage, dev }) => makeStaffAdministrators(stage, dev),
-    async (world) => {
-      const { assignments, prod } = world;
-      const at = assignments.findLastIndex(({ state }, index) => {
-        const before = assignments[index - 1]?.state;
-        return before && settledBy(before, state, prod);
-      });
-      const settling = assignments[at];
-      if (settling) assignments[at] = { ...settling, grants: { [prod.name]: guests } };
-    },
+    async (world) => plantLateWithdrawal(world, false),
+    async (world) => plantLateWithdrawal(world, true),
     (world) =>
       asFunction(world).deleteAccessEntry({ clusterName: "prod", principalArn: roleArnOf(staff) }),
     ({ stage }) =>

@@ -1,4 +1,5 @@
 import { rolloutKey } from "../../../shared/contracts/names.ts";
+import { storedStateSchema } from "../../../shared/rollout/state-format.ts";
 import type { RolloutState } from "../../../shared/rollout/state.ts";
 import type { AwsCall } from "../../../test/stage/aws/call.ts";
 import type { Stage } from "../../../test/stage/stage.ts";
@@ -56,7 +57,7 @@ export function keepJournal({ aws }: Stage, sites: readonly EksSite[]): Journal 
     const grants = Object.fromEntries(
       sites.map((site) => [site.name, grantsIn(site).filter((each) => isByFunction(site, each))]),
     );
-    const state = JSON.parse(request.body.toString());
+    const state = storedStateSchema.parse(JSON.parse(request.body.toString()));
     journal.assignments.push({ atMs: Date.now(), state, grants });
   });
   return journal;

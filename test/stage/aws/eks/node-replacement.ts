@@ -28,9 +28,10 @@ const leastSurge = 2;
 
 let launched = 0;
 
+/** Its address is outside the subnet of Machines, whose Nodes may be in the same cluster. */
 export function newNode(image: Image): GroupNode {
   launched += 1;
-  return { ...image, name: `ip-10-0-${launched >> 8}-${launched & 255}.ec2.internal` };
+  return { ...image, name: `ip-10-1-${launched >> 8}-${launched & 255}.ec2.internal` };
 }
 
 const kubeOf = (cluster: EksCluster, group: Nodegroup) =>
