@@ -68,6 +68,10 @@ export function advance(from: RolloutState, facts: Facts, now: Date): WaveStep {
   ) {
     return { state: awaitApproval(state, wave, room, facts, now) };
   }
+  const mayWait = now.getTime() < Date.parse(dueAt) + reportTimeoutMs;
+  // A failing search may hide the wave's clusters, so they get as long to appear as to report.
+  if (mayWait && facts.search !== "complete" && matchesNoCluster(wave.clusters, facts))
+    return { state: withRollout(state, { waitsFor: "reports" }) };
   if (room <= 0) return onward();
 
   const windows = windowsOf(state, now);
@@ -84,7 +88,7 @@ export function advance(from: RolloutState, facts: Facts, now: Date): WaveStep {
 
   // Each cluster must report first, because that report becomes its baseline.
   const unreported = open.filter((each) => !hasBaseline(state, each, dueAt, now));
-  if (unreported.length > 0 && now.getTime() < Date.parse(dueAt) + reportTimeoutMs) {
+  if (unreported.length > 0 && mayWait) {
     const passRequests = unreported.map(({ id }) => ({ cluster: id, after: dueAt }));
     return { state: withRollout(state, { waitsFor: "reports" }), passRequests };
   }

@@ -96,6 +96,24 @@ describe("waves", () => {
     expect(world.finish().phase).toBe("complete");
   });
 
+  test("a wave that a failing search may hide is not passed over at once, nor waited for for ever", () => {
+    const [found, lost] = [true, false].map((isFound) => {
+      const world = fleetAtRest(["prod-1"], byEnv);
+      world.search = "partial";
+      world.deploy("r2", { app: "2" });
+      world.run(3 * minute);
+      expect(world.given("r2")).toEqual([]);
+      if (isFound) {
+        world.add("dev-1");
+        world.search = "complete";
+      }
+      world.until(() => world.given("r2").length > 0);
+      return world.given("r2");
+    });
+
+    expect([found, lost]).toEqual([["dev-1"], ["prod-1"]]);
+  });
+
   test.for([
     { search: "complete", names: ["dev-1"] },
     { search: "partial", names: ["dev-1", "prod-1"] },
