@@ -8,8 +8,8 @@ import type { ObjectResult } from "../report.ts";
 import type { ServedObject } from "../observe/desired.ts";
 import type { BundleContext } from "../pass/context.ts";
 import { isNewManifest, recordInLedger } from "./record.ts";
-import { awaitsDefinition } from "./send.ts";
-import { createOnly, stampedAsNew } from "./write.ts";
+import { awaitsDefinition, failsInOlderVersion } from "./send.ts";
+import { createOnly, RetryableUpdateError, stampedAsNew } from "./write.ts";
 
 const patchedObjectGone: SyncProblem = {
   state: "waiting",
@@ -52,7 +52,11 @@ export async function create(context: BundleContext, desired: ServedObject): Pro
   await ledger.claimNew(identity);
   const live = await createOnly(context, desired, body).catch((error: unknown) => {
     if (error instanceof ApiError) ledger.amend(identity, { refused: true });
-    throw error;
+    // Only an existing object has an older version. The server did not serve the new one yet when
+    // it answered the read with a 404.
+    throw failsInOlderVersion(error)
+      ? new RetryableUpdateError("the object exists", { cause: error })
+      : error;
   });
   const createdIn = entry?.uid === undefined ? sync.request.release?.id : entry.createdIn;
   return {

@@ -9,8 +9,8 @@ import { immutableFields } from "./immutable.ts";
 import { failsInOlderVersion, refusedNulls, sendApply } from "./send.ts";
 
 /**
- * The server rejected an update whose dry run it accepted. Comparing again finds the pre-patches
- * that it needs.
+ * The server rejected a write that its earlier answers had allowed. Comparing again finds the
+ * pre-patches that it needs.
  */
 export class RetryableUpdateError extends Error {
   override readonly name = "RetryableUpdateError";

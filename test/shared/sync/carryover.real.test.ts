@@ -125,6 +125,25 @@ describe("another API version", () => {
     expect(report.of(moved).state).toBe("updated");
   });
 
+  test("is got past if the server begins to serve it between the read and the write", async () => {
+    const { sync, group } = await sceneOn(cluster);
+    const size = { type: "integer" };
+    const crd = widgetCrd(group, { size }, { size, depth: size });
+    const grown = widget(group, "a", { size: 1, depth: 2 }, "v2");
+    await sync([crd, widget(group, "a")]);
+    const notServed = failing(/./, 404, "the server could not find the requested resource");
+    let reads = 0;
+
+    const report = await sync([crd, grown], {
+      through: (send) => (request) => {
+        const isRead = request.method === "GET" && /\/v2\/.*\/widgets\/a\b/.test(request.path);
+        return (isRead && reads++ === 0 ? notServed(send) : send)(request);
+      },
+    });
+
+    expect([report.of(grown).state, reads > 1]).toEqual(["updated", true]);
+  });
+
   test("that comes with the same pass is planned as the pass turns out", async () => {
     const { sync, create, group } = await sceneOn(cluster);
     const size = { type: "integer" };
