@@ -45,4 +45,5 @@ export const addon: Kind<typeof sections> = {
     ].map((what) => `EKS Addon ${what}`),
   }),
   plan: () => import("./plan.ts"),
+  drill: () => import("./drill.ts"),
 };

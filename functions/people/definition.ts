@@ -35,4 +35,5 @@ export const people: Kind<typeof sections> = {
     fix: "To take that away, delete the access entries that are tagged trueup.dev/owner",
   },
   plan: () => import("./plan.ts"),
+  drill: () => import("./drill.ts"),
 };

@@ -35,4 +35,5 @@ export const secret: Kind<typeof sections> = {
   stateObjects: (fleet) => [
     { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps", ...journalAddress(fleet) },
   ],
+  drill: () => import("./drill.ts"),
 };

@@ -14,6 +14,7 @@ import type { Deployment } from "../release/deployment.ts";
 import type { ReleasedUnit } from "../release/format.ts";
 import type { Fleet } from "../store/fleet.ts";
 import type { SyncReport } from "../sync/report.ts";
+import type { KindDrill } from "./drill.ts";
 
 /** The name and size of one Lambda function. */
 export interface FunctionShape {
@@ -91,6 +92,8 @@ export interface Kind<Own extends Sections = {}> extends FunctionShape {
   plan?(): Promise<{ createPlanner(proposal: Proposal): KindPlanner }>;
   /** Loads the kind's part of `trueup doctor`, which runs even if the kind is turned off. */
   doctor?(): Promise<KindChecks>;
+  /** Loads the kind's part of `trueup drill`. */
+  drill?(): Promise<KindDrill>;
 }
 
 /** A unit as the config declares it. `released` is its part of the release. */

@@ -111,7 +111,16 @@ test("tagging an empty cluster gives a complete one, each part woken by what it 
   const times = chain.map(({ timestamp }) => Date.parse(timestamp));
 
   expect(times).toEqual(times.toSorted((a, b) => a - b));
-  expect(chain.map(({ cause }) => cause)).toEqual(["cluster", "event", "event", "event"]);
+  expect(chain[0].cause).toBe("cluster");
+  // A waiting function's own timer can overtake the message that wakes it, so this looks for that.
+  const wakes = stage.queues.sent().map(({ body }) => JSON.parse(body));
+  for (const [index, name] of ["pod-identity", "bundle", "people"].entries()) {
+    const isWake = (each: any) =>
+      each.function === name &&
+      each.cause === "event" &&
+      Date.parse(each.causedAt) >= times[index]!;
+    expect(wakes.some(isWake), name).toBe(true);
+  }
   expect(causes).not.toContain("sweep");
   expect(await credentialsOf("dns")).toEqual([true]);
   expect(

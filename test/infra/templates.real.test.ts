@@ -281,13 +281,13 @@ test("every alarm has its entry in the runbook, and a metric that we emit or AWS
   ]);
 });
 
-test("the default fleet has the billed metrics that the runbook counts", () => {
+test("the default fleet has the billed metrics that the cost page counts", () => {
   const inAlarms = all("Minimal", "CloudWatch::Alarm").flatMap(
     (each) => each.Metrics?.filter((part: any) => part.MetricStat) ?? each,
   );
 
-  expect(readFileSync(join(checkout, "docs/runbook.md"), "utf8")).toContain(
-    `${published.length} metrics at $0.30, ${inAlarms.length} metrics in alarms`,
+  expect(readFileSync(join(checkout, "docs/performance.md"), "utf8")).toContain(
+    `${published.length} metrics at $0.30, and ${inAlarms.length} metrics in alarms`,
   );
 });
 

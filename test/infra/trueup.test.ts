@@ -150,6 +150,7 @@ describe("a fleet that uses everything", () => {
                 "receipt",
                 "function",
                 "refresh",
+                "event",
                 "notification#*",
                 "lease#dispatch",
               ]

@@ -1,9 +1,11 @@
 import { type FileHandle, open } from "node:fs/promises";
+import type { Contact } from "../../../shared/clusters/provider.ts";
 import { providerOf } from "../../../shared/clusters/providers.ts";
 import { manifestFunction } from "../../../shared/contracts/wiring.ts";
 import { valueAt } from "../../../shared/json.ts";
 import { connectKube, type Kube } from "../../../shared/kube/client.ts";
 import { readEventRecords } from "../../../shared/store/table/events.ts";
+import type { DrillStep } from "../../../shared/kind/drill.ts";
 import { misuse } from "../../command.ts";
 import { type ExitCode, exitCode, print, printJson, progress } from "../../terminal.ts";
 import { prepareExamination } from "../doctor/examine.ts";
@@ -13,14 +15,12 @@ import { pickCluster } from "../pick-cluster.ts";
 import { assess } from "./assumptions/assess.ts";
 import { skipped, take } from "./outcomes.ts";
 import { reportOf } from "./report.ts";
-import type { Scene, Step } from "./scene.ts";
-import { addonUpdateStep } from "./steps/addon-update.ts";
-import { addonStep, findAddon } from "./steps/addon.ts";
+import type { Scene } from "./scene.ts";
 import { configMapSteps } from "./steps/config-map.ts";
 import { eventsStep } from "./steps/events.ts";
 import { notificationStep } from "./steps/notification.ts";
+import { stepsOfKinds } from "./steps/of-kinds.ts";
 import { reachStep } from "./steps/reach.ts";
-import { secretStep } from "./steps/secret.ts";
 import { drillManager } from "./steps/target.ts";
 import { assumptionLines, stepLines } from "./text.ts";
 
@@ -51,15 +51,19 @@ export async function drill(name: string, options: DrillOptions): Promise<ExitCo
     earlierEvents: await readEventRecords(fleet),
     trials: { expectedEvents: new Set() },
   };
-  const contact =
-    (options.namespace ?? options.secret) === undefined
-      ? undefined
-      : await providerOf(cluster).contact(fleet, cluster, manifestFunction(deployment).name);
+  let contact: Contact | undefined;
+  /** Only the steps that damage an object need a route to the cluster. */
+  async function connect(): Promise<Kube> {
+    contact ??= await providerOf(cluster).contact(
+      fleet,
+      cluster,
+      manifestFunction(deployment).name,
+    );
+    return connectKube(contact.transport, { clock, signal, manager: drillManager });
+  }
   let reportFile: FileHandle | undefined;
   try {
-    const kube =
-      contact && connectKube(contact.transport, { clock, signal, manager: drillManager });
-    const steps = await stepsOf(scene, kube, options);
+    const steps = await stepsOf(scene, connect, options);
     if (options.report !== undefined) reportFile = await openReport(options.report);
     progress(`A drill of ${cluster.arn} takes these steps:`);
     for (const [index, { does }] of steps.entries()) progress(`  ${index + 1}. ${does}`);
@@ -100,19 +104,15 @@ function checkFlags(options: DrillOptions): void {
 /** Every target is found, or refused, before the first step does any damage. */
 async function stepsOf(
   scene: Scene,
-  kube: Kube | undefined,
-  { namespace, secret, addon, updateAddon, notify, events }: DrillOptions,
-): Promise<Step[]> {
+  connect: () => Promise<Kube>,
+  options: DrillOptions,
+): Promise<DrillStep[]> {
+  const { namespace, notify, events } = options;
   const steps = [reachStep(scene)];
-  if (kube && namespace !== undefined)
-    steps.push(...(await configMapSteps(scene, kube, namespace)));
-  if (kube && secret !== undefined) steps.push(await secretStep(scene, kube, secret));
+  if (namespace !== undefined)
+    steps.push(...(await configMapSteps(scene, await connect(), namespace)));
   if (notify) steps.push(notificationStep(scene));
-  if (addon !== undefined) {
-    const target = await findAddon(scene, addon);
-    steps.push(addonStep(scene, target));
-    if (updateAddon) steps.push(addonUpdateStep(scene, target));
-  }
+  steps.push(...(await stepsOfKinds(scene, connect, options)));
   if (events) steps.push(eventsStep(scene));
   return steps;
 }

@@ -1,17 +1,17 @@
 import type { Clock } from "../../../shared/clock.ts";
 import { type Problem, TrueupError } from "../../../shared/problem.ts";
+import type { DrillStep } from "../../../shared/kind/drill.ts";
 import { progress } from "../../terminal.ts";
-import type { Step } from "./scene.ts";
 
 export interface Outcome {
-  readonly name: Step["name"];
+  readonly name: DrillStep["name"];
   readonly result: "passed" | "failed" | "skipped";
   readonly durationMs?: number;
   readonly problems?: readonly Problem[];
 }
 
 /** After a failure it does no more damage. */
-export async function take(steps: readonly Step[], clock: Clock): Promise<Outcome[]> {
+export async function take(steps: readonly DrillStep[], clock: Clock): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
   for (const step of steps) {
     const { name } = step;
@@ -30,6 +30,6 @@ export async function take(steps: readonly Step[], clock: Clock): Promise<Outcom
   return [...outcomes, ...steps.slice(outcomes.length).map(skipped)];
 }
 
-export function skipped({ name }: Step): Outcome {
+export function skipped({ name }: DrillStep): Outcome {
   return { name, result: "skipped" };
 }

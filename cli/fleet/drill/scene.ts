@@ -1,21 +1,12 @@
 import { type Cluster, clusterId } from "../../../shared/contracts/cluster.ts";
 import { type EksApi, eksApi } from "../../../shared/eks/api.ts";
+import type { Trials } from "../../../shared/kind/drill.ts";
 import { TrueupError } from "../../../shared/problem.ts";
 import type { EventRecord } from "../../../shared/store/table/events.ts";
 import { misuse } from "../../command.ts";
 import type { Examination } from "../doctor/examine.ts";
-import { awaitPasses } from "../passes.ts";
 import { deadlineAfter, pollUntilDone } from "../poll.ts";
 import { requestPasses } from "../request-passes.ts";
-
-/** What the steps have seen of AWS. A field is absent if no step got that far. */
-export interface Trials {
-  hasSignedIn?: boolean;
-  areValuesReplaced?: boolean;
-  isTokenReplayed?: boolean;
-  /** The types of event that the drill's own calls should have caused. */
-  readonly expectedEvents: Set<string>;
-}
 
 export interface Scene {
   readonly examination: Examination;
@@ -26,29 +17,8 @@ export interface Scene {
   readonly trials: Trials;
 }
 
-export interface Step {
-  readonly name:
-    | "reach"
-    | "repair"
-    | "history"
-    | "unprompted"
-    | "secret"
-    | "addon"
-    | "addon-update"
-    | "notification"
-    | "events";
-  readonly does: string;
-  /** Rejects with a `TrueupError` if the fleet falls short. */
-  run(): Promise<void>;
-}
-
 export function failure({ cluster }: Scene, what: string, fix: string): TrueupError {
   return new TrueupError({ code: "drill-failed", where: cluster.name, what, fix });
-}
-
-export function refusal(where: string, what: string): TrueupError {
-  const fix = "Deploy it first: see docs/drill.md in the trueup package";
-  return new TrueupError({ code: "no-drill-target", where, what, fix });
 }
 
 export const seeStatus = ({ cluster }: Scene): string =>
@@ -71,28 +41,6 @@ export async function waitFor(
 
 export function requestPass({ examination, cluster }: Scene, name: string): Promise<string> {
   return requestPasses(examination, [{ function: name, cluster: clusterId(cluster) }]);
-}
-
-/** Has a function make a pass. Resolves to whether that found the unit in sync. */
-export async function completePass(scene: Scene, name: string, unit: string): Promise<boolean> {
-  const { examination, cluster, timeout } = scene;
-  const id = clusterId(cluster);
-  const { overview, awaited } = await awaitPasses(examination, {
-    targets: [{ function: name, cluster: id }],
-    request: await requestPass(scene, name),
-    deadline: deadlineAfter(examination.fleet, timeout),
-  });
-  if (awaited !== undefined)
-    throw failure(scene, `waited ${timeout} in vain for a pass of ${name}`, seeStatus(scene));
-  const { functions = [] } = overview.clusters.find((each) => each.id === id) ?? {};
-  const { units = [] } = functions.find((each) => each.name === name)?.lastPass ?? {};
-  return units.some((each) => each.name === unit && each.sync === "in-sync");
-}
-
-/** A step calls this before its damage, so as to do none that the fleet would leave as it is. */
-export async function requireInSync(scene: Scene, name: string, unit: string): Promise<void> {
-  if (await completePass(scene, name, unit)) return;
-  throw failure(scene, `${unit} is not in sync, so the drill has left it alone`, seeStatus(scene));
 }
 
 /**

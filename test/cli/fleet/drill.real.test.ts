@@ -199,9 +199,11 @@ test("it refuses a ConfigMap that the fleet would not put back, and a caller wit
   ]);
 
   expect(results).toMatchObject(
-    ["no bundle of the fleet acme-fleet manages it", "not in the cluster", "does not let you"].map(
-      (text) => ({ code: 2, stderr: expect.stringContaining(text) }),
-    ),
+    [
+      "not managed by trueup for the fleet acme-fleet",
+      "not in the cluster",
+      "does not let you",
+    ].map((text) => ({ code: 2, stderr: expect.stringContaining(text) })),
   );
   expect(await read("default")).toEqual(before);
 });
@@ -227,7 +229,7 @@ test("it refuses a Secret or an add-on that would not be mended or that a cluste
   );
   const callsBefore = stage.aws.calls().length;
   const refusals = {
-    "no entry in `secrets` of the fleet": ["--secret", "default"],
+    "not managed by trueup-secret for the fleet": ["--secret", "default"],
     "release does not declare it": ["--secret", "drill", "--addon", "kube-proxy"],
     "only observes it": ["--addon", "coredns"],
     "restarts the pods of eks-pod-identity-agent": [

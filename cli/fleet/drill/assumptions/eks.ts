@@ -1,6 +1,6 @@
-import { describeEntry } from "../../../../functions/people/access-entry.ts";
-import { mayBeCreators } from "../../../../functions/people/decide.ts";
+import { builtInKinds } from "../../../../functions/kinds.ts";
 import { isRegistered } from "../../../../shared/config/selector.ts";
+import { functionThat } from "../../../../shared/contracts/wiring.ts";
 import { eksFor } from "../scene.ts";
 import {
   type ChangeRecord,
@@ -63,13 +63,14 @@ export function tagsCountAtOnce(facts: Facts): Finding {
   const whole = created(facts, "AccessEntry").filter(
     ({ reason }) => !reason.startsWith("no policy"),
   );
+  const ownAccess = functionThat(facts.scene.examination.deployment, "grants-access");
   const isUnfinished = facts.overview.clusters.some(
     ({ arn, functions }) =>
       arn === facts.scene.cluster.arn &&
       functions.some(({ name, lastPass }) =>
         lastPass?.problems.some(
           ({ what }) =>
-            name === "people" && /AssociateAccessPolicy failed with AccessDenied/.test(what),
+            name !== ownAccess?.name && /AssociateAccessPolicy failed with AccessDenied/.test(what),
         ),
       ),
   );
@@ -95,13 +96,17 @@ export function podRoleRightsSuffice(facts: Facts): Finding {
 }
 
 export async function creatorIsRecognised({ scene, creator }: Facts): Promise<Finding> {
-  const { cluster } = scene;
-  const eks = eksFor(scene);
+  const { cluster, examination } = scene;
+  const { aws, signal } = examination.fleet;
   if (creator === undefined) return notChecked(say`Only you know who created the cluster.`);
-  if (eks === undefined) return notChecked(say`It is no EKS cluster of your account.`);
-  const entry = await describeEntry({ eks, cluster }, creator);
-  if (entry === undefined) return notChecked(say`The creator that you named has no access entry.`);
-  return mayBeCreators({ cluster }, entry)
+  if (eksFor(scene) === undefined) return notChecked(say`It is no EKS cluster of your account.`);
+  const parts = await Promise.all(builtInKinds.map(async (kind) => kind.drill?.()));
+  const isRecognised = await parts
+    .find((part) => part?.recognisesCreator !== undefined)
+    ?.recognisesCreator?.(aws.at(cluster), cluster, creator, signal);
+  if (isRecognised === undefined)
+    return notChecked(say`The creator that you named has no access entry.`);
+  return isRecognised
     ? confirmed(say`trueup protects the entry of the creator that you named.`)
     : contradicted(say`trueup does not recognise the entry of the creator that you named.`);
 }

@@ -4,15 +4,20 @@ import { bundleFieldManager } from "../../../../shared/contracts/names.ts";
 import { manifestFunction } from "../../../../shared/contracts/wiring.ts";
 import { valueAt } from "../../../../shared/json.ts";
 import type { Kube } from "../../../../shared/kube/client.ts";
+import { type DrillStep, refusal, targetName } from "../../../../shared/kind/drill.ts";
 import { readRecords } from "../../history/records.ts";
-import { refusal, requestPass, type Scene, seeStatus, type Step, waitFor } from "../scene.ts";
-import { drillManager, findTarget, targetName } from "./target.ts";
+import { requestPass, type Scene, seeStatus, waitFor } from "../scene.ts";
+import { drillManager, findTarget } from "./target.ts";
 
 const configMaps = { apiVersion: "v1", plural: "configmaps", kind: "ConfigMap" };
 const key = "state";
 
 /** In order. Each takes those before it for granted. */
-export async function configMapSteps(scene: Scene, kube: Kube, namespace: string): Promise<Step[]> {
+export async function configMapSteps(
+  scene: Scene,
+  kube: Kube,
+  namespace: string,
+): Promise<DrillStep[]> {
   const { examination, cluster } = scene;
   const target = await findTarget(kube, {
     resource: configMaps,

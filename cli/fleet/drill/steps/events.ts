@@ -3,8 +3,9 @@ import { durationMs } from "../../../../shared/config/values.ts";
 import { canonicalJson } from "../../../../shared/json.ts";
 import { type EventRecord, readEventRecords } from "../../../../shared/store/table/events.ts";
 import { later } from "../../../../shared/clock.ts";
+import type { DrillStep } from "../../../../shared/kind/drill.ts";
 import { pollUntilDone } from "../../poll.ts";
-import { requireCurrentStack, requireEks, type Scene, type Step, waitFor } from "../scene.ts";
+import { requireCurrentStack, requireEks, type Scene, waitFor } from "../scene.ts";
 
 const drillTag = "trueup.dev/drill";
 export const tagChange = "Tag Change on Resource";
@@ -45,7 +46,7 @@ export async function awaitExpectedEvents(scene: Scene): Promise<void> {
   });
 }
 
-export function eventsStep(scene: Scene): Step {
+export function eventsStep(scene: Scene): DrillStep {
   requireCurrentStack(scene, "--events");
   const eks = requireEks(scene, "--events");
   const { cluster, trials } = scene;

@@ -2,10 +2,11 @@ import { randomBytes } from "node:crypto";
 import { sendMessages } from "../../../../shared/aws/queue.ts";
 import { readDeliveries } from "../../../../shared/store/table/deliveries.ts";
 import { readNotification, testSource } from "../../../../shared/store/table/notifications.ts";
+import type { DrillStep } from "../../../../shared/kind/drill.ts";
 import { progress } from "../../../terminal.ts";
-import { requireCurrentStack, type Scene, type Step, waitFor } from "../scene.ts";
+import { requireCurrentStack, type Scene, waitFor } from "../scene.ts";
 
-export function notificationStep(scene: Scene): Step {
+export function notificationStep(scene: Scene): DrillStep {
   requireCurrentStack(scene, "--notify");
   const { fleet, deployment } = scene.examination;
   const code = randomBytes(3).toString("hex");

@@ -1,9 +1,10 @@
 import { TrueupError } from "../../../../shared/problem.ts";
+import type { DrillStep } from "../../../../shared/kind/drill.ts";
 import { examine } from "../../doctor/examine.ts";
 import { problemsIn } from "../../doctor/results.ts";
-import type { Scene, Step } from "../scene.ts";
+import type { Scene } from "../scene.ts";
 
-export function reachStep({ examination, cluster, trials }: Scene): Step {
+export function reachStep({ examination, cluster, trials }: Scene): DrillStep {
   return {
     name: "reach",
     does: "run the checks of `trueup doctor` from the deployed functions",

@@ -1,12 +1,9 @@
+import { type DrillTarget, refusal, targetName } from "../../../../shared/kind/drill.ts";
 import type { Kube, Resource } from "../../../../shared/kube/client.ts";
 import { hasStatus } from "../../../../shared/kube/errors.ts";
 import { describeObject, type ObjectMeta } from "../../../../shared/kube/object.ts";
 import { TrueupError } from "../../../../shared/problem.ts";
 import { stampOn } from "../../../../shared/sync/stamp.ts";
-import { refusal } from "../scene.ts";
-
-/** It cannot be chosen, so that no slip aims a drill at something that matters. */
-export const targetName = "trueup-drill";
 
 /** The field manager of the damage, by which the history has to name it. */
 export const drillManager = "trueup-drill";
@@ -19,19 +16,11 @@ interface Wanted {
   readonly manager: string;
 }
 
-/** An object that a drill may damage. */
-export interface Target {
-  readonly description: string;
-  readonly uid: string;
-  /** Resolves to a test of whether the fleet has brought it back. */
-  delete(): Promise<() => Promise<boolean>>;
-}
-
 /** Refuses an object that this fleet does not manage. It asks only for metadata, so for no Secret's values. */
 export async function findTarget(
   kube: Kube,
   { resource, namespace, fleet, manager }: Wanted,
-): Promise<Target> {
+): Promise<DrillTarget> {
   const identity = { group: "", kind: resource.kind, namespace, name: targetName };
   const where = describeObject(identity);
   async function read(): Promise<(ObjectMeta & { readonly uid: string }) | undefined> {
@@ -50,10 +39,8 @@ export async function findTarget(
   });
   if (found === undefined) throw refusal(where, "it is not in the cluster");
   const stamp = stampOn(found, identity);
-  if (stamp?.fleet !== fleet || stamp.manager !== manager) {
-    const declaration = resource.kind === "Secret" ? "entry in `secrets`" : "bundle";
-    throw refusal(where, `no ${declaration} of the fleet ${fleet} manages it`);
-  }
+  if (stamp?.fleet !== fleet || stamp.manager !== manager)
+    throw refusal(where, `it is not managed by ${manager} for the fleet ${fleet}`);
   const { uid } = found;
   return {
     description: where,
