@@ -18,7 +18,6 @@ export const sweep: Suite = {
       await rig.deploy(rig.workloadOf(10), settings);
       fill(rig.first);
       await rig.start();
-      stage.aws.eks.rateLimit = rateLimit;
       stage.queues.concurrency = 3;
       const rows = [];
       for (const size of [100, 1000]) {
@@ -42,7 +41,10 @@ export const sweep: Suite = {
 async function measure(rig: FleetRig, functions: readonly string[]): Promise<(string | number)[]> {
   const { stage } = rig;
   const [before, startedAt] = [stage.aws.calls().length, stage.clock.now()];
+  // The clusters join without the limit, as that many throttled calls would take a quarter of an hour.
+  stage.aws.eks.rateLimit = rateLimit;
   await rig.sweepAll(functions);
+  stage.aws.eks.rateLimit = undefined;
   const calls = stage.aws.calls().slice(before);
   const answered = calls.filter(({ status }) => status !== 429);
   const { clusters } = await overviewOf(stage);
