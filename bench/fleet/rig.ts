@@ -125,10 +125,16 @@ function fleetOn(stage: Stage, first: StageCluster, units: Units): FleetRig {
       await discover(() => untilConverged("bundle"));
     },
     async sweepAll(functions) {
+      const before = stage.queues.sent().length;
       await Promise.all(functions.map((name) => stage.events.fire(name)));
       await stage.settle();
+      const delaysMs = stage.queues
+        .sent()
+        .slice(before)
+        .filter(({ chain }) => chain.at(-1) === "dispatch")
+        .map(({ delayMs }) => delayMs);
       // The extra half minute is for the retry of a last pass that was throttled.
-      await stage.advance(Math.min(clusters.size, 900) * 1000 + 30_000);
+      await stage.advance(Math.max(0, ...delaysMs) + 30_000);
     },
   };
 }

@@ -48,11 +48,14 @@ async function measure(rig: FleetRig, functions: readonly string[]): Promise<(st
   const calls = stage.aws.calls().slice(before);
   const answered = calls.filter(({ status }) => status !== 429);
   const { clusters } = await overviewOf(stage);
-  const served = clusters
+  const states = clusters
     .flatMap((cluster) => cluster.functions)
-    .filter(({ name, state }) => functions.includes(name) && state === "in-sync")
-    .filter(({ lastPass }) => new Date(lastPass?.startedAt ?? 0) >= startedAt);
-  assert.equal(served.length, stage.aws.eks.clusters.size * functions.length);
+    .filter(({ name }) => functions.includes(name))
+    .map(({ state, lastPass }) =>
+      new Date(lastPass?.startedAt ?? 0) >= startedAt ? state : "not swept",
+    );
+  assert.deepEqual([...new Set(states)], ["in-sync"]);
+  assert.equal(states.length, stage.aws.eks.clusters.size * functions.length);
   const toEks = calls.filter(({ service }) => service === "eks").map(({ operation }) => operation);
   assert.deepEqual(
     toEks.filter((operation) => !/^(List|Describe)/.test(operation)),
