@@ -1,10 +1,14 @@
+import type { RolloutSettings } from "../config/rollout.ts";
 import { labelsOf } from "../config/selector.ts";
 import { type Cluster, clusterId } from "../contracts/cluster.ts";
+import type { Problem } from "../problem.ts";
 import type { Build } from "../release/build.ts";
 import type { Deployment } from "../release/deployment.ts";
 import { contentOf, loadRelease } from "../release/store.ts";
 import type { Fleet } from "../store/fleet.ts";
+import { listed } from "../wording.ts";
 import { abandonedBy, abandonedWarning } from "./abandoned.ts";
+import { calendarOf } from "./calendar.ts";
 import { appliedBy } from "./changes.ts";
 import type { ClusterFacts, Facts } from "./facts.ts";
 import { recordDeploy } from "./lifecycle.ts";
@@ -43,8 +47,34 @@ export async function forecastDeploy(
     isNew && before.rollout.phase === "running" ? before.rollout.release : undefined;
   const progress = progressOf(state, facts, now);
   const abandoned = await abandonedBy(fleet, deployment, before, functions);
-  const warnings = [...progress.warnings, ...abandoned.map(abandonedWarning)];
+  const warnings = [
+    ...progress.warnings,
+    ...liftedClosures(before.latest.settings, config.rollout, facts, now),
+    ...abandoned.map(abandonedWarning),
+  ];
   return { ...progress, warnings, isNew, supersedes };
+}
+
+/** Windows and freezes change with the deploy, so deploying an older commit can end one unnoticed. */
+function liftedClosures(
+  deployed: RolloutSettings,
+  planned: RolloutSettings,
+  facts: Facts,
+  now: Date,
+): Problem[] {
+  const [before, after] = [calendarOf(deployed, now), calendarOf(planned, now)];
+  const opened = facts.clusters
+    .filter(({ membership }) => membership === "serving")
+    .filter(({ tags }) => before.closureFor(tags) && !after.closureFor(tags));
+  if (opened.length === 0) return [];
+  return [
+    {
+      code: "window-lifted",
+      where: listed(opened.map(({ name }) => name)),
+      what: "the deploy lifts a maintenance window or freeze that holds releases back now",
+      fix: "If you do not mean that, restore `rollout.windows` and `rollout.freezes` from the deployed commit",
+    },
+  ];
 }
 
 /** For a fleet that is not deployed yet. Its first release changes all that it applies. */

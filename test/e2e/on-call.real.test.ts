@@ -128,6 +128,11 @@ test("a cluster gets no release outside its window, is still repaired, and can b
       stdout: expect.stringContaining(closed),
     });
 
+  const lifted = /warning: prod: the deploy lifts a maintenance window or freeze/;
+  expect((await planner("plan")).stdout).not.toMatch(/the deploy lifts/);
+  project.write({ "trueup.yaml": { ...base, rollout: { ...rollout, windows: [] } } });
+  expect((await planner("plan")).stdout).toMatch(lifted);
+
   expect((await operator("rollout override windows")).code, "it needs a reason").toBe(2);
   expect((await operator("rollout override windows prod --reason", "a hot-fix")).code).toBe(0);
   await untilInSync(stage, "prod");
