@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { isRecord, valueAt } from "../../json.ts";
 import type { Endpoint } from "../../kube/transport.ts";
 import { TrueupError } from "../../problem.ts";
@@ -93,7 +94,7 @@ export function parseKubeconfig(bytes: Uint8Array, source: string): Credential {
   const document = readYaml(bytes, source);
   const lineOf = (path: YamlPath): string => `${source}:${document?.lineOf(path) ?? 1}`;
   const refuse: Refuse = (path, what, fix) =>
-    invalid(lineOf(path), `${path.length === 0 ? "it" : `\`${dotted(path)}\``} ${what}`, fix);
+    invalid(lineOf(path), `${path.length === 0 ? "it" : `\`${toDotPath(path)}\``} ${what}`, fix);
   if (valueAt(document?.value, "clusters") === undefined) {
     const fix = "Store the whole file as the secret's plain text, not under a key or in base64";
     throw refuse([], "is no kubeconfig, as it has no `clusters`", fix);
@@ -167,13 +168,6 @@ export function parseKubeconfig(bytes: Uint8Array, source: string): Credential {
 }
 
 /** Zod has a function for this, but a use of `z.core` adds 400 KB to the code of every function. */
-function dotted(path: YamlPath): string {
-  return path
-    .map(String)
-    .join(".")
-    .replace(/\.(\d+)/g, "[$1]");
-}
-
 function readYaml(bytes: Uint8Array, source: string): YamlDocument | undefined {
   const content = decodeText(bytes, source);
   try {
