@@ -7,6 +7,7 @@ import { GetParameterCommand, SSMClient } from "@aws-sdk/client-ssm";
 import { machines } from "../../functions/machine/machine.ts";
 import { journalAddress } from "../../functions/secret/settings.ts";
 import { listFiles, readFile } from "../../shared/store/bucket.ts";
+import { dispatchMessage } from "../../shared/contracts/messages.ts";
 import { fleetTag, locatorName } from "../../shared/contracts/names.ts";
 import type { Item } from "../../shared/store/table/items.ts";
 import { partitions } from "../../shared/store/table/keys.ts";
@@ -108,12 +109,18 @@ async function checkEveryPartition(stage: Stage): Promise<void> {
   if (missing.length > 0) throw new Error(`the table has no item in ${missing.join(", ")}`);
 }
 
+/** Fails if a type of message has been added that no scene here causes. */
 function saveMessages(stage: Stage, save: Save): void {
   const sent = stage.queues.sent().map(({ to, body }) => ({ to, body }));
   const shapeOf = ({ body }: (typeof sent)[number]): string => {
     const message: unknown = JSON.parse(body);
     return [valueAt(message, "type"), valueAt(message, "cause")].join();
   };
+  const types = new Set(sent.map(({ body }) => valueAt(JSON.parse(body), "type")));
+  const missing = dispatchMessage.options
+    .map(({ shape }) => shape.type.value)
+    .filter((type) => !types.has(type));
+  if (missing.length > 0) throw new Error(`no message was sent of the type ${missing.join(", ")}`);
   save("messages.json", [...new Map(sent.map((each) => [shapeOf(each), each])).values()]);
 }
 
@@ -180,6 +187,9 @@ export async function sampleFleet(stage: Stage, save: Save): Promise<void> {
   await stage.settle();
   await run("doctor", "prod");
   await run("sync", "prod", "--wait", "--function", "access");
+  const drill = run("drill", "prod", "--notify", "--yes");
+  await stage.until(() => stage.notifications.some(({ subject }) => subject?.includes("test")));
+  await drill;
 
   const resume = await holdUpRollout(stage, cluster, project, run, save);
   await watchUntil(stage, async () =>

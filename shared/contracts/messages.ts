@@ -28,7 +28,7 @@ export type Cause = WorkMessage["cause"];
 /** An id under which `dispatch` stores its answer, once it has read the clusters from EKS afresh. */
 const request = z.string().max(100).optional();
 
-const dispatchMessage = z.discriminatedUnion("type", [
+export const dispatchMessage = z.discriminatedUnion("type", [
   z.object({
     version: z.literal(1),
     type: z.literal("sweep"),
