@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import * as z from "zod";
+// Calling this through `z.core` would add 400 KB to the code of every function.
 import { toDotPath } from "zod/v4/core";
 import { isRecord, valueAt } from "../../json.ts";
 import type { Endpoint } from "../../kube/transport.ts";
@@ -167,7 +168,6 @@ export function parseKubeconfig(bytes: Uint8Array, source: string): Credential {
   };
 }
 
-/** Zod has a function for this, but a use of `z.core` adds 400 KB to the code of every function. */
 function readYaml(bytes: Uint8Array, source: string): YamlDocument | undefined {
   const content = decodeText(bytes, source);
   try {
